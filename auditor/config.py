@@ -1,0 +1,171 @@
+"""Every option, declared once for the command, pytest, Python and `[tool.auditor]`."""
+
+import math
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from auditor import catalog
+from auditor.errors import AuditError
+
+DEFAULT_EMBEDDER = "vit_small_patch14_dinov2.lvd142m"
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not value:
+        raise ValueError("text")
+    return os.fspath(value)
+
+
+def _path(value: Any) -> Path:
+    return Path(_text(value)).expanduser()
+
+
+def _flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("true or false")
+    return value
+
+
+def _whole(least: int, most: int) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        if not str(value).isdecimal() or not least <= int(value) <= most:
+            raise ValueError(f"a whole number from {least} to {most}")
+        return int(value)
+
+    return parse
+
+
+def _one_of(*choices: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        if value not in choices:
+            raise ValueError(" or ".join(choices))
+        return str(value)
+
+    return parse
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    return tuple(map(_text, value if isinstance(value, list | tuple) else [value]))
+
+
+def _comma_list(value: Any) -> tuple[str, ...]:
+    return tuple(part.strip() for name in _names(value) for part in name.split(",") if part.strip())
+
+
+def _channels(value: Any) -> tuple[float, ...]:
+    parts = str(value).translate(str.maketrans("[](),'", "      ")).split()
+    try:
+        numbers = tuple(map(float, parts))
+    except ValueError:
+        numbers = ()
+    if len(numbers) not in (1, 3) or not all(map(math.isfinite, numbers)):
+        raise ValueError("one number or three, such as 0.485,0.456,0.406")
+    return numbers * (3 // len(numbers))
+
+
+def _positive_channels(value: Any) -> tuple[float, ...]:
+    if min(numbers := _channels(value)) <= 0:
+        raise ValueError("numbers above zero")
+    return numbers
+
+
+def _code(value: Any) -> Any:
+    return value if callable(value) else _text(value)
+
+
+def _thresholds(value: Any) -> dict[str, dict[str, float]]:
+    if not isinstance(value, Mapping) or not all(isinstance(v, Mapping) for v in value.values()):
+        raise ValueError("a table of numbers for each check id")
+    checks, result = catalog.all_checks(), {}
+    for check_id, settings in value.items():
+        if check_id not in checks:
+            hint = catalog.did_you_mean(check_id, checks)
+            raise AuditError(f"No check is named {check_id!r}{hint}; `audit checks` lists them.")
+        result[check_id] = {name.replace("-", "_"): number for name, number in settings.items()}
+        for name, number in result[check_id].items():
+            if name not in checks[check_id].thresholds:
+                known = ", ".join(checks[check_id].thresholds) or "none"
+                raise AuditError(f"{check_id} has no threshold {name!r}; it has {known}.")
+            if isinstance(number, bool) or not isinstance(number, int | float):
+                raise ValueError("a table of numbers for each check id")
+    return result
+
+
+def _option(default: Any, parse: Callable[[Any], Any], metavar: str, text: str, **more: Any) -> Any:
+    """`many="append"` marks an option that may repeat, `many="values"` one with several values."""
+    metadata = {"parse": parse, "metavar": metavar, "help": text, **more}
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Config:
+    """Fields with `help` in their metadata are also command-line options."""
+
+    backbone: str = _option("resnet50", _text, "MODEL", "the model that you will train")
+    embedder: str = _option(DEFAULT_EMBEDDER, _text, "MODEL", "the model that looks at the data")
+    mean: tuple[float, ...] | None = _option(
+        None, _channels, "R,G,B", "the mean that you normalize with", many="values"
+    )
+    std: tuple[float, ...] | None = _option(
+        None, _positive_channels, "R,G,B", "the std that you normalize with", many="values"
+    )
+    size: int | None = _option(None, _whole(8, 4096), "PIXELS", "the input size that you train at")
+    transform: Any = _option(None, _code, "MODULE:NAME", "your evaluation transform")
+    select: tuple[str, ...] = _option(
+        (), _comma_list, "IDS", "run only these checks: ids or prefixes, with commas", many="append"
+    )
+    ignore: tuple[str, ...] = _option((), _comma_list, "IDS", "leave these out", many="append")
+    fail_on: str = _option(
+        "failed", _one_of("failed", "warned"), "failed|warned", "the status that fails the run"
+    )
+    out: Path | None = _option(None, _path, "FOLDER", "the report's folder (reports/<dataset>)")
+    map: str = _option("tsne", _one_of("tsne", "umap"), "tsne|umap", "how the map is laid out")
+    device: str = _option("auto", _text, "DEVICE", "auto, cpu, cuda, cuda:1 or mps")
+    seed: int = _option(0, _whole(0, 2**32 - 1), "N", "seeds every random choice")
+    cache_dir: Path | None = _option(None, _path, "FOLDER", "where costly results are kept")
+    no_cache: bool = _option(False, _flag, "", "neither read nor keep cached results")
+    thresholds: Mapping[str, Mapping[str, float]] = field(
+        default_factory=dict, metadata={"parse": _thresholds}
+    )
+
+    @classmethod
+    def load(cls, options: Mapping[str, Any], start: Path | None = None) -> "Config":
+        """The nearest `[tool.auditor]` at or above `start`, then the options that are not None."""
+        given = {name: value for name, value in options.items() if value is not None}
+        return cls(**{**_from_pyproject(start or Path.cwd()), **_parse(given, "")})
+
+
+def _parse(options: Mapping[str, Any], where: str) -> dict[str, Any]:
+    parsers = {option.name: option.metadata["parse"] for option in fields(Config)}
+    parsed = {}
+    for key, value in options.items():
+        name = key.replace("-", "_")
+        if name not in parsers:
+            hint = catalog.did_you_mean(name, parsers)
+            raise AuditError(f"Unknown option {key!r}{where}{hint}; `audit --help` lists them.")
+        try:
+            parsed[name] = parsers[name](value)
+        except ValueError as error:
+            raise AuditError(f"The option {key}{where} takes {error}, not {value!r}.") from None
+    return parsed
+
+
+def _from_pyproject(start: Path) -> dict[str, Any]:
+    candidates = (folder / "pyproject.toml" for folder in (start, *start.parents))
+    path = next((path for path in candidates if path.is_file()), None)
+    if path is None:
+        return {}
+    try:
+        table = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {}).get("auditor", {})
+    except (OSError, ValueError) as error:
+        raise AuditError(f"Cannot read {path} ({error}); mend that file.") from None
+    options = _parse(table, f" in [tool.auditor] of {path}")
+    for name, value in options.items():
+        is_local_model = name in ("backbone", "embedder") and (path.parent / value).exists()
+        if isinstance(value, Path) or is_local_model:
+            options[name] = type(value)(path.parent / value)
+    return options

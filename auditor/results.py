@@ -1,0 +1,123 @@
+"""What an audit found, as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from auditor.exhibits import Exhibit
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+
+class Status(StrEnum):
+    """In the order in which a reader should look."""
+
+    FAILED = "failed"
+    CRASHED = "crashed"
+    WARNED = "warned"
+    NOTED = "noted"
+    PASSED = "passed"
+    SKIPPED = "skipped"
+
+    @property
+    def rank(self) -> int:
+        return list(Status).index(self)
+
+
+@dataclass
+class Finding:
+    """One cause: the fact with its numbers, then what it costs, then the fix."""
+
+    status: Status
+    kind: str  # Names the cause within its check, and stays the same from run to run.
+    message: str
+    fix: str
+    code: str = ""  # Lines to paste.
+    rows: Sequence[int] | np.ndarray = ()  # The images that get this check's flag.
+    samples: list[str] = field(default_factory=list)  # Paths; the runner adds those of `rows`.
+    cost: float | None = None  # Share of accuracy at stake, 0 to 1, where it was measured.
+    exhibits: list[Exhibit] = field(default_factory=list)
+
+    @property
+    def urgency(self) -> tuple[int, float, int]:
+        """Sorts the most urgent first."""
+        return self.status.rank, -(self.cost or 0.0), -len(self.samples)
+
+
+@dataclass
+class Outcome:
+    """What a check returns. Without findings, it passed."""
+
+    summary: str
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    exhibits: list[Exhibit] = field(default_factory=list)  # Worth a look whatever the status.
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # For the sample table.
+
+
+@dataclass
+class CheckResult:
+    id: str
+    question: str
+    status: Status
+    summary: str
+    metrics: dict[str, float] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    exhibits: list[Exhibit] = field(default_factory=list)
+    traceback: str = ""  # Of a crash.
+
+
+@dataclass
+class TargetSummary:
+    name: str
+    classes: list[str]
+    multilabel: bool
+
+
+@dataclass
+class DatasetSummary:
+    """`classes` and `counts` describe the first target."""
+
+    layout: str
+    images: int
+    classes: list[str]
+    splits: dict[str, int]
+    counts: dict[str, dict[str, int]]
+    unreadable: list[str]
+    targets: list[TargetSummary]
+
+
+@dataclass
+class Results:
+    name: str
+    checks: list[CheckResult]
+    dataset: DatasetSummary
+    samples: pd.DataFrame  # One row per listed image, damaged ones too; see `auditor.sample_table`.
+    thumbnails: dict[int, bytes]  # A JPEG for each row that a gallery shows.
+    location: str | None  # Where DATA is. Only the manifest may hold it.
+    run: dict[str, Any]  # `versions`, `seed`, `device`, `weights` and `timings`.
+    fail_on: str = "failed"
+
+    def __getitem__(self, check_id: str) -> CheckResult:
+        return {check.id: check for check in self.checks}[check_id]
+
+    def ranked_findings(self) -> list[tuple[CheckResult, Finding]]:
+        pairs = [(check, finding) for check in self.checks for finding in check.findings]
+        return sorted(pairs, key=lambda pair: pair[1].urgency)
+
+    def at_gate(self, check: CheckResult) -> list[Finding]:
+        """The findings of this check that fail the run."""
+        return [f for f in check.findings if f.status.rank <= Status(self.fail_on).rank]
+
+    @property
+    def exit_status(self) -> int:
+        if any(check.status is Status.CRASHED for check in self.checks):
+            return 3
+        if all(check.status is Status.SKIPPED for check in self.checks):
+            return 2
+        return int(any(self.at_gate(check) for check in self.checks))

@@ -1,0 +1,70 @@
+"""Joins the samples, the scan and the checks' columns into the table behind the outputs.
+
+Columns: `path`, `split`, `label`, `flags`, `duplicate_group` (nullable integer),
+`label_error_probability`, `suggested_label`, `prediction`, `group`, `content_hash`, `readable`, and
+for each target `target:<name>`, the list of the row's classes (None if it has no label). The
+columns of every target but the first end in `:<name>`, as in `label:kids`.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from auditor.evidence.scan import Scan
+from auditor.inputs.samples import SPLITS, Samples
+from auditor.results import CheckResult, DatasetSummary, TargetSummary
+
+
+def build_table(
+    samples: Samples, scan: Scan, checks: Sequence[CheckResult], columns: Mapping[str, np.ndarray]
+) -> pd.DataFrame:
+    size = len(samples)
+    flags: list[list[str]] = [[] for _ in range(size)]
+    for check in checks:
+        for row in {int(row) for finding in check.findings for row in finding.rows}:
+            flags[row].append(check.id)
+    first, *others = samples.targets
+    table: dict[str, object] = {
+        "path": samples.paths,
+        "split": samples.splits.tolist(),
+        "label": [first.text(row) for row in range(size)],
+        "flags": [" ".join(ids) for ids in flags],
+        "duplicate_group": np.full(size, np.nan),
+        "label_error_probability": np.full(size, np.nan),
+        "suggested_label": [""] * size,
+        "prediction": [""] * size,
+        **{f"label:{t.name}": [t.text(row) for row in range(size)] for t in others},
+        **columns,
+        "group": samples.groups or [""] * size,
+        "content_hash": scan.digests,
+        "readable": scan.readable,
+        **{f"target:{t.name}": [t.names(row) for row in range(size)] for t in samples.targets},
+    }
+    # Object columns, as pandas' own string type refuses file names that are not UTF-8.
+    series = {name: pd.Series(values, dtype=_dtype(values)) for name, values in table.items()}
+    return pd.DataFrame(series).astype({"duplicate_group": "Int64"})
+
+
+def _dtype(values: object) -> object:
+    return values.dtype if isinstance(values, np.ndarray) and values.dtype.kind in "bif" else object
+
+
+def summarise(samples: Samples, scan: Scan) -> DatasetSummary:
+    target = samples.targets[0]
+    rows = {split: np.flatnonzero(scan.readable & (samples.splits == split)) for split in SPLITS}
+    rows = {split: members for split, members in rows.items() if len(members)}
+    counts = {
+        split: Counter(name for row in members for name in target.names(row) or ())
+        for split, members in rows.items()
+    }
+    return DatasetSummary(
+        layout=samples.layout,
+        images=int(scan.readable.sum()),
+        classes=list(target.classes),
+        splits={split: len(members) for split, members in rows.items()},
+        counts={split: dict(sorted(tally.items())) for split, tally in counts.items()},
+        unreadable=sorted(samples.paths[row] for row in np.flatnonzero(~scan.readable)),
+        targets=[TargetSummary(t.name, list(t.classes), t.multilabel) for t in samples.targets],
+    )
