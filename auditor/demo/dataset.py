@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from auditor.demo.pictures import KINDS, draw
 
 RARE_KIND = "tree"
-COUNTS = {"train": 34, "val": 7, "test": 7}
+COUNTS = {"train": 35, "val": 7, "test": 7}
 RARE_COUNTS = {"train": 3, "val": 1, "test": 1}
 COMMON_KINDS = tuple(kind for kind in KINDS if kind != RARE_KIND)
 

@@ -1,0 +1,149 @@
+"""The `audit` command. Heavy modules are imported on use, so that help comes at once."""
+
+import os
+import sys
+import traceback
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from auditor import catalog
+from auditor.arguments import add_options, bind_numbers, given_options, with_default_out
+from auditor.config import Config
+from auditor.errors import AuditError
+from auditor.render.text import printable
+from auditor.version import __version__
+
+EXIT_STATUS = """\
+exit status:
+  0 nothing at the gate, 1 findings at the gate, 2 unusable input, 3 a crash
+
+Options and thresholds can also be set under [tool.auditor] in pyproject.toml."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        status = _dispatch(bind_numbers(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except AuditError as error:
+        print(f"audit: {printable(error)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # As in `audit checks | head`. Python flushes once more on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception:  # Python's own status 1 would read as findings.
+        traceback.print_exc()
+        return 3
+    return status
+
+
+def _audit(data: str | Path, config: Config) -> int:
+    from auditor.render.terminal import TerminalProgress, print_verdict
+    from auditor.runner import run
+
+    report = run(data, with_default_out(config, data), TerminalProgress())
+    print_verdict(report, report.saved_to)
+    return report.exit_status
+
+
+def _declare_data(parser: ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="class folders, with or without splits")
+    add_options(parser.add_argument)
+    parser.add_argument("--version", action="version", version=f"vision-auditor {__version__}")
+
+
+def _run_data(parsed: Namespace) -> int:
+    return _audit(parsed.data, Config.load(given_options(parsed)))
+
+
+def _declare_checks(parser: ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", nargs="?", default="", help="an id, or its start")
+
+
+def _run_checks(parsed: Namespace) -> int:
+    found = catalog.matching(parsed.id)
+    found = [check for check in found if check.id == parsed.id] or found
+    if parsed.id and len(found) == 1:
+        print(_manual_page(found[0]))
+    else:
+        width = max(len(check.id) for check in found)
+        print("\n".join(f"{check.id:<{width}}  {check.question}" for check in found))
+    return 0
+
+
+def _manual_page(check: catalog.Check) -> str:
+    lines = [check.id, "", check.manual]
+    if check.thresholds:
+        lines += ["", "Thresholds, for pyproject.toml:", ""]
+        lines.append(f'    [tool.auditor.thresholds."{check.id}"]')
+        for name, value in check.thresholds.items():
+            lines.append(f"    # {name} is not set" if value is None else f"    {name} = {value}")
+    return "\n".join(lines)
+
+
+def _declare_demo(parser: ArgumentParser) -> None:
+    add_options(parser.add_argument)
+    # Ahead of [tool.auditor], so that the demo never replaces the report on a project's own data.
+    parser.set_defaults(out="reports/demo")
+
+
+def _run_demo(parsed: Namespace) -> int:
+    from auditor.demo.home import demo_dataset
+
+    config = Config.load(given_options(parsed))
+    with demo_dataset(config) as (folder, planted):
+        print("The demo's pictures are drawn by code, with these faults planted:")
+        for fault in planted:
+            print(f"  {fault.check:<23}{fault.description}")
+        print(flush=True)
+        status = _audit(folder, config)
+    return 0 if status == 1 else status  # Here, findings are the point.
+
+
+class Command(NamedTuple):
+    operands: str
+    summary: str
+    declare: Callable[[ArgumentParser], None]
+    run: Callable[[Namespace], int]
+
+
+COMMANDS = {
+    "": Command("DATA [options]", "audit a dataset before training", _declare_data, _run_data),
+    "checks": Command("[ID]", "list the checks, or explain one", _declare_checks, _run_checks),
+    "demo": Command(
+        "[options]", "audit a small built-in dataset with planted faults", _declare_demo, _run_demo
+    ),
+}
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise AuditError(f"{message}; see `{self.prog} --help`.")
+
+
+def _dispatch(words: list[str]) -> int:
+    name = words.pop(0) if words and words[0] in COMMANDS else ""
+    command = COMMANDS[name]
+    parser = _Parser(
+        prog=f"audit {name}".strip(),
+        usage=f"%(prog)s {command.operands}",
+        description=f"{command.summary.capitalize()}." if name else _overview(),
+        epilog=None if name else EXIT_STATUS,
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # A new option must not break a script that abbreviated an old one.
+    )
+    command.declare(parser)
+    if not name and not words:
+        parser.print_help()
+        return 0
+    return command.run(parser.parse_args(words))
+
+
+def _overview() -> str:
+    lines = ["Find what is wrong with an image classifier's data and training.", "", "commands:"]
+    for name, command in COMMANDS.items():
+        lines.append(f"  audit {f'{name} {command.operands}'.strip():<18}{command.summary}")
+    return "\n".join(lines)

@@ -1,0 +1,163 @@
+"""`pytest --audit DATA`: one test for each check, from one shared audit.
+
+Pytest loads this in every project, so without `--audit` it only declares its options.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from auditor import catalog
+from auditor.arguments import add_options, given_options, with_default_out
+from auditor.config import Config
+from auditor.errors import AuditError
+from auditor.render.text import failure_text, printable
+from auditor.report import Report
+from auditor.results import Status
+
+PREFIX = "audit_"
+PLUGIN_NAME = "shared-audit"
+# Names of test properties, which also reach JUnit files and cross from xdist's workers.
+FINDING, REPORT_PATH = "audit_finding", "audit_report"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("auditor", "auditing image data")
+    group.addoption("--audit", metavar="DATA", help="audit DATA, with one test for each check")
+    add_options(group.addoption, PREFIX)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.option.audit is not None:
+        try:
+            config.pluginmanager.register(SharedAudit(config), PLUGIN_NAME)
+        except AuditError as error:
+            raise pytest.UsageError(printable(error)) from None
+
+
+@pytest.fixture(scope="session")
+def audit_report(pytestconfig: pytest.Config) -> Report:
+    """The report on the data given with `--audit DATA`, for assertions of your own."""
+    audit: SharedAudit | None = pytestconfig.pluginmanager.get_plugin(PLUGIN_NAME)
+    if audit is None:
+        pytest.fail("The audit_report fixture needs data: run `pytest --audit DATA`.", False)
+    return audit.report()
+
+
+class SharedAudit:
+    """Runs the audit when a test first needs it, and only once."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.folder = config.invocation_params.dir
+        self.data: str = config.option.audit
+        # Pytest counts DATA as a test path when it picks its rootdir, so data from outside the
+        # project leads it astray, to a folder without a configuration.
+        start = config.rootpath if config.inipath else self.folder
+        options = with_default_out(
+            Config.load(given_options(config.option, PREFIX), start), self.data
+        )
+        self.options = replace(options, out=self.folder / (options.out or ""))
+        self.checks = catalog.selected(options.select, options.ignore)
+        self._started = False
+        self._report: Report | None = None
+
+    def report(self) -> Report:
+        """If there is none, the first test to ask fails with the reason, and the rest skip."""
+        if not self._started:
+            self._started = True
+            self._report = self._run()
+        if self._report is None:
+            pytest.skip("The audit could not run; its first test says why.")
+        return self._report
+
+    def _run(self) -> Report:
+        from auditor.runner import run
+
+        try:
+            with contextlib.chdir(self.folder):  # An earlier test may have left it.
+                report = run(self.data, self.options)
+        except AuditError as error:
+            raise pytest.fail.Exception(printable(error), pytrace=False) from None
+        if all(check.status is Status.SKIPPED for check in report.checks):
+            reasons = [f"{check.id} was skipped: {check.summary}" for check in report.checks]
+            pytest.fail(printable("\n".join(["No check ran.", *reasons])), pytrace=False)
+        return report
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """Spare pytest a walk through every image."""
+        return True if collection_path == self.folder / self.data else None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        collected = yield
+        if isinstance(collector, pytest.Session):
+            path = collector.path / "audit"
+            checks = Checks.from_parent(collector, name="audit", nodeid="audit", path=path)
+            collected.result.append(checks)
+        return collected
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        """Under `--dist loadgroup`, one of xdist's workers audits instead of each."""
+        if config.pluginmanager.has_plugin("xdist"):
+            for item in items:
+                if isinstance(item, CheckItem) or "audit_report" in getattr(
+                    item, "fixturenames", ()
+                ):
+                    item.add_marker(pytest.mark.xdist_group("audit"))
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        outcomes = ("failed", "passed", "skipped")
+        tests = [test for outcome in outcomes for test in terminalreporter.getreports(outcome)]
+        properties = [pair for test in tests for pair in getattr(test, "user_properties", ())]
+        lines = [value for name, value in properties if name == FINDING]
+        lines += {f"Report: {value}" for name, value in properties if name == REPORT_PATH}
+        if lines:
+            terminalreporter.section("audit")
+            terminalreporter.line("\n".join(lines))
+
+
+class Checks(pytest.Collector):
+    def collect(self) -> Iterator[CheckItem]:
+        audit = self.config.pluginmanager.get_plugin(PLUGIN_NAME)
+        assert isinstance(audit, SharedAudit)
+        for check in audit.checks:
+            yield CheckItem.from_parent(self, name=check.id, audit=audit)
+
+
+class CheckItem(pytest.Item):
+    def __init__(self, *, audit: SharedAudit, **node: Any) -> None:
+        super().__init__(**node)
+        self.audit = audit
+
+    def runtest(self) -> None:
+        report = self.audit.report()
+        check = report[self.name]
+        at_gate = report.at_gate(check)
+        self.user_properties.append((REPORT_PATH, printable(report.saved_to)))
+        for finding in check.findings:
+            if not any(finding is other for other in at_gate):
+                line = f"{finding.status.upper()} {check.id}: {finding.message}"
+                self.user_properties.append((FINDING, printable(line)))
+        if at_gate or check.status is Status.CRASHED:
+            pytest.fail(failure_text(report, check, report.saved_to), pytrace=False)
+        if check.status is Status.SKIPPED:
+            pytest.skip(printable(f"{check.id}: {check.summary}"))
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, pytest.fail.Exception):
+            return excinfo.value.msg
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+from fixtures import datasets
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory):
+    """One cache for all tests, so each picture is embedded once, and the user's is left alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not os.environ.get("AUDITOR_CACHE_DIR"):
+            patch.setenv("AUDITOR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def healthy(tmp_path_factory):
+    """A dataset without faults, for reading only. Plant faults in a `datasets.healthy(...)`."""
+    root = datasets.healthy(tmp_path_factory.mktemp("data") / "healthy")
+
+    def state():
+        return {path: path.stat().st_mtime_ns for path in root.rglob("*")}
+
+    before = state()
+    yield root
+    assert state() == before, "A test changed the shared healthy dataset."
