@@ -1,6 +1,5 @@
 import pytest
 
-# Pytester unloads whatever an inner run imports first, and compiled modules cannot load twice.
 import auditor.runner
 from auditor import catalog
 from auditor.errors import Unavailable
@@ -11,7 +10,8 @@ NO_MODEL = ["--audit", "data", "--audit-select", CHECK]
 
 
 @pytest.fixture(scope="module", autouse=True)
-def loaded_renderers(healthy, tmp_path_factory):
+def loaded_libraries(healthy, tmp_path_factory):
+    """Pytester unloads what an inner run imports first, and compiled modules cannot load twice."""
     auditor.audit(healthy, select=CHECK, out=tmp_path_factory.mktemp("warm") / "report")
 
 
@@ -22,11 +22,17 @@ def data(pytester):
 
 @pytest.fixture
 def check_raises(monkeypatch):
+    """Adds the check `data/raises` to the catalog."""
+
     def arrange(error):
-        def check(*_, **__):
+        def check():
             raise error
 
-        monkeypatch.setattr(catalog.Check, "load", lambda _: check)
+        class Raises(catalog.Check):
+            def load(self):
+                return check
+
+        monkeypatch.setitem(catalog.all_checks(), "data/raises", Raises("data/raises", "", (), {}))
 
     return arrange
 
@@ -101,23 +107,23 @@ def test_a_bad_option_is_a_usage_error(pytester):
     result.stderr.fnmatch_lines(["*No check is named 'nothing'*"])
 
 
-def test_a_skipped_check_gives_its_reason(pytester):
-    datasets.healthy(pytester.path / "data", splits=False)
-    result = pytester.runpytest(*NO_MODEL, "--audit-select", "data/split-shift", "-rs")
+def test_a_skipped_check_gives_its_reason(pytester, data, check_raises):
+    check_raises(Unavailable("Nothing to measure."))
+    result = pytester.runpytest(*NO_MODEL, "--audit-select", "data/raises", "-rs")
     result.assert_outcomes(passed=1, skipped=1)
-    result.stdout.fnmatch_lines(["SKIPPED*data/split-shift: *"])
+    result.stdout.fnmatch_lines(["SKIPPED*data/raises: Nothing to measure."])
 
 
 def test_a_crashed_check_fails(pytester, data, check_raises):
     check_raises(ZeroDivisionError("a bug"))
-    result = pytester.runpytest(*NO_MODEL)
-    result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines([f"{CHECK} crashed: *"])
+    result = pytester.runpytest(*NO_MODEL, "--audit-select", "data/raises")
+    result.assert_outcomes(failed=1, passed=1)
+    result.stdout.fnmatch_lines(["data/raises crashed: *a bug"])
 
 
 def test_a_run_in_which_no_check_ran_does_not_pass(pytester, data, check_raises):
     check_raises(Unavailable("Nothing to measure."))
-    result = pytester.runpytest(*NO_MODEL)
+    result = pytester.runpytest("--audit", "data", "--audit-select", "data/raises")
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines(["No check ran.", "*Nothing to measure."])
 

@@ -1,13 +1,11 @@
 """Where the demo's dataset lives."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from platformdirs import user_cache_path
-
+from auditor.cache import cache_folder
 from auditor.config import Config
 from auditor.demo.dataset import Planted, write_demo
 from auditor.version import __version__
@@ -18,12 +16,7 @@ def demo_dataset(config: Config) -> Iterator[tuple[Path, list[Planted]]]:
     """Kept in the cache folder where possible, so that the report's paths lead somewhere."""
     kept = None
     if not config.no_cache:
-        cache = (
-            config.cache_dir
-            or os.environ.get("AUDITOR_CACHE_DIR")
-            or user_cache_path("vision-auditor")
-        )
-        folder = Path(cache, "datasets", __version__, "demo")
+        folder = cache_folder(config) / "datasets" / __version__ / "demo"
         with suppress(OSError):
             kept = folder, write_demo(folder)
     if kept:
