@@ -1,0 +1,52 @@
+from auditor import words
+from auditor.evidence.scan import Scan
+from auditor.exhibits import Table
+from auditor.inputs.samples import Samples
+from auditor.results import Finding, Outcome, Status
+
+LISTED = 50
+
+
+def check(samples: Samples, scan: Scan, *, fail_share: float = 0.1) -> Outcome:
+    """Which files are damaged, or listed but missing?
+
+    Why it matters: one damaged file stops a data loader in the middle of an epoch, usually without
+    naming the file.
+
+    How it is measured: every image is decoded to its last pixel. A few bad files warn; more than
+    `fail_share` of them fail. Rows and files that were left out while reading the dataset are
+    counted here too.
+
+    When it is wrong: a format outside the supported ones is named as unreadable, though your own
+    loader may read it. A JPEG that was cut short and then given an end marker decodes, and passes.
+
+    How to fix it: fetch the files again, or remove them.
+    """
+    findings = [
+        Finding(
+            Status.NOTED if remark.harmless else Status.WARNED,
+            remark.kind,
+            remark.message,
+            remark.fix,
+            samples=remark.paths,
+        )
+        for remark in samples.remarks
+    ]
+    bad = sorted(scan.errors)
+    if bad:
+        table = [(samples.paths[row], scan.errors[row]) for row in bad[:LISTED]]
+        title = "What is wrong" + (f" with the first {LISTED}" if len(bad) > LISTED else "")
+        findings.append(
+            Finding(
+                Status.FAILED if len(bad) > max(5, fail_share * len(samples)) else Status.WARNED,
+                "unreadable",
+                f"{words.count(len(bad), 'file')} of {len(samples):,} cannot be read"
+                f"{':' if len(bad) == 1 else ', such as'} {table[0][0]} ({table[0][1]}). "
+                "A data loader would stop there.",
+                "Fetch the files again, or remove them from the dataset.",
+                rows=bad,
+                exhibits=[Table(title, ("File", "Problem"), table)],
+            )
+        )
+    summary = f"{len(samples) - len(bad):,} of {words.count(len(samples), 'file')} can be read."
+    return Outcome(summary, {"files": len(samples), "unreadable": len(bad)}, findings)

@@ -1,0 +1,14 @@
+"""The weights of the model that the audit sees the data through."""
+
+from typing import TYPE_CHECKING
+
+from auditor.config import Config
+
+if TYPE_CHECKING:
+    from auditor.inputs.weights import Weights
+
+
+def measure(config: Config) -> "Weights":
+    from auditor.inputs.weights import resolve
+
+    return resolve(config.embedder, "--embedder")

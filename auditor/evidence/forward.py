@@ -1,0 +1,75 @@
+"""A network made fast for inference."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import nn
+
+from auditor.evidence.device import Device
+
+
+class FastNetwork:
+    """Takes over `model`: BatchNorm folded, channels-last, in the device's precision."""
+
+    def __init__(self, model: nn.Module, example: np.ndarray, device: Device) -> None:
+        self.device, self.dtype = device, getattr(torch, device.precision)
+        model = fold_batch_norm(model.eval(), torch.from_numpy(example))
+        self.model = model.to(device.name, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def __call__(self, batch: np.ndarray) -> np.ndarray:
+        inputs = torch.from_numpy(batch)
+        if self.device.name.startswith("cuda"):
+            inputs = inputs.pin_memory()
+        try:
+            with torch.inference_mode():
+                inputs = inputs.to(self.device.name, self.dtype, non_blocking=inputs.is_pinned())
+                outputs = self.model(inputs.contiguous(memory_format=torch.channels_last))
+                return np.asarray(outputs.float().cpu().numpy())
+        except torch.OutOfMemoryError:
+            if len(batch) == 1:
+                raise
+        return np.concatenate([self(half) for half in np.array_split(batch, 2)])
+
+
+@torch.no_grad()
+def fold_batch_norm(model: nn.Module, example: torch.Tensor) -> nn.Module:
+    """Merges each BatchNorm into the convolution that feeds it, if the outputs stay the same."""
+    if not any(isinstance(module, nn.BatchNorm2d) for module in model.modules()):
+        return model
+    folded = copy.deepcopy(model)
+    expected, pairs = _convolution_norm_pairs(folded, example)
+    for convolution, name, norm in pairs:
+        convolution.weight, convolution.bias = nn.utils.fuse_conv_bn_weights(
+            convolution.weight,
+            convolution.bias,
+            norm.running_mean,
+            norm.running_var,
+            norm.eps,
+            norm.weight,
+            norm.bias,
+        )
+        folded.set_submodule(
+            name, getattr(norm, "act", nn.Identity())
+        )  # timm's norms activate too.
+    same = (folded(example) - expected).abs().max() <= 1e-3 * expected.abs().max()
+    return folded if same else model
+
+
+def _convolution_norm_pairs(model: nn.Module, example: torch.Tensor) -> tuple[torch.Tensor, list]:
+    names = {module: name for name, module in model.named_modules()}
+    latest: list = [None, None]
+    pairs = []
+
+    def note(module: nn.Module, inputs: tuple, output: torch.Tensor) -> None:
+        if isinstance(module, nn.Conv2d):
+            latest[:] = module, output
+        elif inputs[0] is latest[1] and module.running_mean is not None:
+            pairs.append((latest[0], names[module], module))
+
+    watched = [module for module in names if isinstance(module, nn.Conv2d | nn.BatchNorm2d)]
+    hooks = [module.register_forward_hook(note) for module in watched]
+    output = model(example)
+    for hook in hooks:
+        hook.remove()
+    return output, pairs

@@ -1,0 +1,66 @@
+"""Computes each piece of evidence when it is first asked for, and only once."""
+
+import functools
+import importlib
+import inspect
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from auditor.errors import AuditError
+from auditor.inputs.samples import Target
+
+
+@functools.cache
+def _provider(name: str) -> tuple[Callable[..., Any], tuple[str, ...]]:
+    measure = importlib.import_module(f"auditor.evidence.{name}").measure
+    return measure, tuple(inspect.signature(measure).parameters)
+
+
+class Store:
+    """Evidence that depends on `target` is kept once for each target."""
+
+    def __init__(self, **given: Any) -> None:
+        self._given = given
+        self._known: dict[tuple[str, str | None], Any] = {}
+        self.timings: dict[str, float] = {}
+
+    def closure(self, names: Iterable[str]) -> set[str]:
+        """These names, and all the evidence that they rest on."""
+        found, waiting = set(), list(names)
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found.add(name)
+                if name != "target" and name not in self._given:
+                    waiting.extend(_provider(name)[1])
+        return found
+
+    def get(self, name: str, target: Target | None = None) -> Any:
+        if name == "target":
+            return target
+        if name in self._given:
+            return self._given[name]
+        key = (name, target.name if target and "target" in self.closure([name]) else None)
+        if key not in self._known:
+            try:
+                self._known[key] = self._measure(name, target)
+            except AuditError:
+                raise
+            except Exception as error:  # Kept, so that the next check does not pay for it again.
+                self._known[key] = error
+        if isinstance(self._known[key], Exception):
+            raise self._known[key]
+        return self._known[key]
+
+    def peek(self, name: str) -> Any:
+        """The evidence if it has been measured, else None."""
+        value = self._known.get((name, None))
+        return None if isinstance(value, Exception) else value
+
+    def _measure(self, name: str, target: Target | None) -> Any:
+        measure, needs = _provider(name)
+        arguments = [self.get(need, target) for need in needs]
+        start = time.perf_counter()
+        value = measure(*arguments)
+        self.timings[name] = self.timings.get(name, 0.0) + time.perf_counter() - start
+        return value

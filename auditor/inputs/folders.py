@@ -1,0 +1,153 @@
+"""Reads splits and classes from the folders that the images lie in."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditor import words
+from auditor.inputs.names import class_spellings, split_named, tidy
+from auditor.inputs.samples import ClassFolders, Remark, Samples, Target
+from auditor.inputs.tree import Tree
+
+NO_CLASS = ("images", "image", "imgs", "img", "data", "unknown", "unlabeled", "unlabelled", "all")
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The images below one folder, by their paths from it."""
+
+    prefix: str
+    paths: list[str]
+
+    @property
+    def name(self) -> str:
+        return self.prefix.rstrip("/").rpartition("/")[2]
+
+    @property
+    def loose(self) -> list[str]:
+        return [self.prefix + path for path in self.paths if "/" not in path]
+
+    @property
+    def full_paths(self) -> list[str]:
+        return [self.prefix + path for path in self.paths]
+
+    def children(self) -> list["Branch"]:
+        below = defaultdict(list)
+        for path in self.paths:
+            folder, slash, rest = path.partition("/")
+            if slash:
+                below[folder].append(rest)
+        return [Branch(f"{self.prefix}{folder}/", paths) for folder, paths in below.items()]
+
+    def unwrapped(self, classes: frozenset[str] = frozenset()) -> "Branch":
+        """Steps through folders that hold nothing but one more folder."""
+        children = self.children()
+        if len(children) != 1 or _key(children[0].name) in classes:
+            return self
+        only = children[0]
+        is_wrapper = only.children() or split_named(only.name) or only.name.lower() in NO_CLASS
+        is_most = len(only.paths) > len(self.loose)
+        return only.unwrapped(classes) if is_wrapper and is_most else self
+
+
+def _key(name: str) -> str:
+    return tidy(name).casefold()
+
+
+def read_folders(tree: Tree) -> Samples:
+    top = Branch("", tree.images).unwrapped()
+    placed: dict[str, tuple[str, str | None]] = {}
+    roots: dict[str, str] = {}
+    if _splits_inside_classes(top):
+        for folder in top.children():
+            for part in folder.children():
+                place = (split_named(part.name) or "train", folder.name)
+                placed.update(dict.fromkeys(part.full_paths, place))
+    else:
+        classes: frozenset[str] = frozenset()
+        for split, branch in _split_branches(top):
+            branch = branch.unwrapped(classes)
+            roots.setdefault(split, branch.prefix)
+            folders = branch.children()
+            classes |= {_key(folder.name) for folder in folders}
+            placed.update(dict.fromkeys(branch.loose, (split, None)))
+            for folder in folders:
+                placed.update(dict.fromkeys(folder.full_paths, (split, folder.name)))
+
+    paths = sorted(placed)
+    splits = [placed[path][0] for path in paths]
+    named = [(name, split) for split, name in placed.values() if name is not None]
+    spelling = class_spellings([name for name, _ in named], [split for _, split in named])
+    labels = [None if (name := placed[path][1]) is None else [spelling[name]] for path in paths]
+    return Samples(
+        name=tree.name,
+        location=tree.location,
+        paths=paths,
+        splits=np.array(splits),
+        targets=[Target.of("label", labels)],
+        read=lambda row: tree.read(paths[row]),
+        source="class folders" + (f" in {top.prefix}" if top.prefix else ""),
+        remarks=_remarks(tree, placed),
+        class_folders=_class_folders(tree, roots) if roots else None,
+    )
+
+
+def _splits_inside_classes(top: Branch) -> bool:
+    folders = top.children()
+    parts = [part for folder in folders for part in folder.children()]
+    return (
+        bool(parts)
+        and all(split_named(part.name) and not part.children() for part in parts)
+        and not any(folder.loose or split_named(folder.name) for folder in folders)
+    )
+
+
+def _split_branches(top: Branch) -> list[tuple[str, Branch]]:
+    """Training folders first. A class may be called "train" too, beside "bus" and "car"."""
+    folders = top.children()
+    splits = [(split, folder) for folder in folders if (split := split_named(folder.name))]
+    others = [folder for folder in folders if not split_named(folder.name)]
+    kinds = {split for split, _ in splits}
+    hold_classes = any(len(folder.unwrapped().children()) > 1 for _, folder in splits)
+    stand_out = len(kinds) > 1 or not any(folder.children() for folder in others)
+    if not ((hold_classes and stand_out) or (len(kinds) > 1 and not others)):
+        return [("train", top)]
+    if "train" not in kinds:
+        # With only `val` and `test` there is nothing to hold them against.
+        return [("train", folder) for _, folder in splits] if len(kinds) == 1 else splits
+    return sorted(splits, key=lambda pair: pair[0] != "train")
+
+
+def _remarks(tree: Tree, placed: dict[str, tuple[str, str | None]]) -> list[Remark]:
+    remarks = []
+    if outside := [path for path in tree.images if path not in placed]:
+        places = words.listing(sorted({path.rpartition("/")[0] or "." for path in outside}))
+        message = (
+            f"{words.count(len(outside), 'image')} outside the split folders (in {places}) "
+            f"{words.are(len(outside))} not audited."
+        )
+        fix = "Move them into a split if they belong to the dataset."
+        remarks.append(Remark("outside-splits", message, fix, outside, harmless=True))
+    labelled_splits = {split for split, name in placed.values() if name is not None}
+    loose = [p for p, (split, name) in placed.items() if name is None and split in labelled_splits]
+    if loose:
+        message = (
+            f"{words.count(len(loose), 'image')} beside the class folders "
+            f"{words.have(len(loose))} no label."
+        )
+        fix = "Move each into its class folder, or out of the dataset."
+        remarks.append(Remark("no-label", message, fix, loose, harmless=True))
+    return remarks
+
+
+def _class_folders(tree: Tree, roots: dict[str, str]) -> ClassFolders:
+    subfolders = {
+        split: sorted(
+            name
+            for folder in tree.folders
+            if folder.startswith(root) and "/" not in (name := folder.removeprefix(root))
+        )
+        for split, root in roots.items()
+    }
+    return ClassFolders(roots, subfolders, tree.clutter, tree.loops)

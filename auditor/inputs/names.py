@@ -1,0 +1,41 @@
+"""The ways in which people spell splits and classes."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training", "trn", "trainval"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "dev", "eval", "evaluation"), "val"),
+    **dict.fromkeys(("test", "testing", "tst", "holdout"), "test"),
+}
+_SPLIT_WORD = re.compile(rf"({'|'.join(SPLIT_WORDS)})(set|data|dataset|images|imgs|list)?")
+
+
+def split_named(name: str) -> str | None:
+    """The split in a name such as "Training", "seg_test", "trainSet" or "valid-00000-of-00001"."""
+    parts = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    found = {SPLIT_WORDS[match[1]] for part in parts if (match := _SPLIT_WORD.fullmatch(part))}
+    return found.pop() if len(found) == 1 else None
+
+
+def tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip()
+
+
+def class_spellings(names: Sequence[str], splits: Sequence[str]) -> dict[str, str]:
+    """Maps each spelling to its class.
+
+    Spellings that differ in case alone are one class, unless one split holds both, as a set of
+    letters holds "a" and "A".
+    """
+    tally = Counter(zip(map(tidy, names), splits, strict=True))
+    alike: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for name, split in sorted(tally, key=lambda pair: (pair[1] != "train", -tally[pair])):
+        alike[name.casefold()].append((name, split))
+    chosen = {}
+    for pairs in alike.values():
+        distinct = len({split for _, split in pairs}) < len(pairs)
+        chosen.update({name: name if distinct else pairs[0][0] for name, _ in pairs})
+    return {name: chosen[tidy(name)] for name in set(names)}

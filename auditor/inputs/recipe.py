@@ -1,0 +1,47 @@
+"""The preprocessing that a set of weights was trained with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from auditor import words
+
+Channels = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    mean: Channels
+    std: Channels
+    size: int
+    crop: float = 1.0  # The share of the shorter side that is kept; 0 squashes the whole picture.
+    interpolation: str = "bicubic"
+
+    def fit(self, image: Image.Image) -> np.ndarray:
+        """The 8-bit square that the network sees."""
+        box = None
+        if self.crop:
+            half, x, y = min(image.size) * min(self.crop, 1) / 2, image.width / 2, image.height / 2
+            box = (x - half, y - half, x + half, y + half)
+        resampling = Image.Resampling[self.interpolation.upper()]
+        return np.asarray(image.resize((self.size, self.size), resampling, box))
+
+    def normalize(self, squares: np.ndarray) -> np.ndarray:
+        """8-bit channels-last in, float channels-first out."""
+        mean, std = np.array(self.mean, np.float32), np.array(self.std, np.float32)
+        return np.moveaxis((squares.astype(np.float32) / 255 - mean) / std, -1, -3)
+
+    def __call__(self, image: Image.Image) -> np.ndarray:
+        return self.normalize(self.fit(image))
+
+    @property
+    def code(self) -> str:
+        mode = f"interpolation=transforms.InterpolationMode.{self.interpolation.upper()}"
+        resize = int(self.size / self.crop) if self.crop else (self.size, self.size)
+        crop = f"    transforms.CenterCrop({self.size}),\n" if self.crop else ""
+        return (
+            f"transforms.Compose([\n    transforms.Resize({resize}, {mode}),\n{crop}"
+            "    transforms.ToTensor(),\n"
+            f"    transforms.Normalize({words.numbers(self.mean)}, {words.numbers(self.std)}),\n])"
+        )

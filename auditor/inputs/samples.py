@@ -1,0 +1,129 @@
+"""The one sample table. A row's number is its id, and a damaged image keeps its row."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from auditor import words
+from auditor.errors import AuditError
+from auditor.limits import MAX_CLASSES
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class Target:
+    """One thing to predict."""
+
+    name: str
+    classes: tuple[str, ...]
+    labels: np.ndarray  # A class index per row, or for multi-label data a row of booleans.
+    labelled: np.ndarray
+
+    @property
+    def multilabel(self) -> bool:
+        return self.labels.ndim == 2
+
+    def names(self, row: int) -> list[str] | None:
+        return self.decode(self.labels[row]) if self.labelled[row] else None
+
+    def decode(self, label: np.ndarray) -> list[str]:
+        return [self.classes[k] for k in (np.flatnonzero(label) if self.multilabel else [label])]
+
+    def text(self, row: int) -> str:
+        return "|".join(self.names(row) or ())
+
+    def counts(self, rows: np.ndarray) -> np.ndarray:
+        """Images per class among these rows, which may be a mask."""
+        labels = self.labels[rows][self.labelled[rows]]
+        return labels.sum(0) if self.multilabel else np.bincount(labels, None, len(self.classes))
+
+    @classmethod
+    def of(
+        cls, name: str, values: Sequence[Sequence[str] | None], multilabel: bool = False
+    ) -> "Target":
+        """From each row's class names; None is a row without a label."""
+        classes = tuple(sorted({label for value in values for label in value or ()}))
+        if len(classes) > MAX_CLASSES:
+            raise AuditError(
+                f"{name!r} has {len(classes):,} classes and the limit is {MAX_CLASSES:,}; "
+                "check that it holds labels rather than ids."
+            )
+        if len(classes) < 2:
+            found = f"only one class, {classes[0]!r}" if classes else "no class"
+            raise AuditError(
+                f"The data has {found}, and a classifier needs two; point at the folder that holds "
+                "one subfolder per class, or give a label table with --labels."
+            )
+        index = {label: k for k, label in enumerate(classes)}
+        labelled = np.array([value is not None for value in values])
+        if not multilabel:
+            labels = np.array([index[value[0]] if value else -1 for value in values])
+            return cls(name, classes, labels, labelled)
+        labels = np.zeros((len(values), len(classes)), bool)
+        for row, value in enumerate(values):
+            labels[row, [index[label] for label in value or ()]] = True
+        return cls(name, classes, labels, labelled)
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something in the input that was left out or read in a way that the user should know of."""
+
+    kind: str
+    message: str
+    fix: str
+    paths: list[str]
+    harmless: bool = False
+
+
+@dataclass(frozen=True)
+class ClassFolders:
+    """The folders as a loader that does no tidying would meet them."""
+
+    roots: dict[str, str]  # Split -> the folder that holds its classes, with a closing slash.
+    subfolders: dict[str, list[str]]  # Split -> everything in that folder, hidden and empty too.
+    clutter: list[str]  # Hidden files, which the audit passes over.
+    loops: list[str]  # Links that lead back to a folder above them.
+
+
+@dataclass(frozen=True)
+class Samples:
+    name: str
+    location: Path | None
+    paths: list[str]  # Relative to the location.
+    splits: np.ndarray
+    targets: list[Target]
+    read: Callable[[int], bytes]  # Raises OSError.
+    source: str  # Such as "class folders".
+    groups: list[str] | None = None  # An empty name is no group.
+    group_name: str = ""
+    columns: dict[str, list[str]] = field(default_factory=dict)  # What else a label table holds.
+    remarks: list[Remark] = field(default_factory=list)
+    class_folders: ClassFolders | None = None
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @property
+    def layout(self) -> str:
+        """One line on what was understood."""
+        sizes = {split: int((self.splits == split).sum()) for split in SPLITS}
+        parts = [
+            f"{split} {size:,}"
+            + ("" if self.targets[0].labelled[self.splits == split].any() else " unlabelled")
+            for split, size in sizes.items()
+            if size
+        ]
+        splits = "no splits" if sizes["train"] == len(self) else ", ".join(parts)
+        targets = [
+            words.count(len(t.classes), "class", "classes")
+            + (" (multi-label)" if t.multilabel else "")
+            + (f" in {t.name}" if len(self.targets) > 1 else "")
+            for t in self.targets
+        ]
+        groups = [f"grouped by {self.group_name}"] if self.groups else []
+        facts = "; ".join([", ".join(targets), splits, *groups])
+        return f"{words.count(len(self), 'image')} from {self.source}: {facts}"

@@ -1,0 +1,181 @@
+"""Runs the selected checks on the evidence that they ask for."""
+
+import platform
+import time
+import traceback
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from auditor import catalog, words
+from auditor.cache import cache_folder, open_cache
+from auditor.config import Config
+from auditor.errors import AuditError, Unavailable
+from auditor.evidence.parallel import threaded
+from auditor.evidence.store import Store
+from auditor.exhibits import Gallery
+from auditor.formats import OUTPUT_MARKER
+from auditor.inputs.dataset import read_dataset
+from auditor.inputs.pixels import strict_pillow
+from auditor.inputs.samples import Samples, Target
+from auditor.progress import Progress
+from auditor.render import output_folder
+from auditor.report import Report
+from auditor.results import CheckResult, Outcome, Status
+from auditor.sample_table import build_table, summarise
+from auditor.version import __version__
+
+MODELS = ("backbone", "embedder")
+LIBRARIES = ("torch", "torchvision", "timm", "scikit-learn", "cleanlab", "pillow", "numpy")
+
+
+def run(data: Any, config: Config, progress: Progress | None = None) -> Report:
+    progress = progress or Progress()
+    checks = catalog.selected(config.select, config.ignore)
+    # Libraries' warnings are of no use to the user, and some libraries edit the filters.
+    with warnings.catch_warnings(action="ignore"), strict_pillow(), open_cache(config) as cache:
+        start = time.perf_counter()
+        samples = read_dataset(data, config)
+        _keep_out_of(samples.location, config)
+        if config.out:
+            output_folder.prepare(config.out)
+        progress.say(samples.layout)
+        store = Store(config=config, samples=samples, cache=cache, progress=progress)
+        columns: dict[str, np.ndarray] = {}
+        results = _run_all(checks, store, columns)
+        scan = store.get("scan")
+        shown = sorted(row for row in set(_shown_rows(results)) if scan.readable[row])
+        report = Report(
+            name=samples.name,
+            checks=results,
+            dataset=summarise(samples, scan),
+            samples=build_table(samples, scan, results, columns),
+            thumbnails=dict(zip(shown, threaded(scan.thumbnail, shown), strict=True)),
+            location=str(samples.location) if samples.location else None,
+            run=_describe(store, time.perf_counter() - start),
+            fail_on=config.fail_on,
+        )
+        if config.out:
+            report.save(config.out)
+    return report
+
+
+def _keep_out_of(location: Path | None, config: Config) -> None:
+    """An output folder is never read as data, so it must not be one that holds data."""
+    if location is None:
+        return
+    data, out = location.resolve(), config.out.resolve() if config.out else None
+    if out and out.is_relative_to(data) and out.is_dir():
+        in_use = any(out.iterdir()) and not (out / OUTPUT_MARKER).exists()
+        if in_use or out == data:
+            raise AuditError(
+                f"{config.out} is part of the dataset; give --out a folder of its own."
+            )
+    cache = cache_folder(config).resolve()
+    if not config.no_cache and cache.is_relative_to(data):
+        raise AuditError(f"The cache, {cache}, is inside the dataset; move it with --cache-dir.")
+
+
+def _run_all(
+    checks: Sequence[catalog.Check], store: Store, columns: dict[str, np.ndarray]
+) -> list[CheckResult]:
+    needs = {check.id: store.closure(check.needs) for check in checks}
+    # Anything that the user may have mistyped is tried before the long passes.
+    for name in ("device", *MODELS, "user_transform"):
+        if any(name in needed for needed in needs.values()):
+            store.get(name)
+    store.get("scan")
+    results = {}
+    for check in sorted(checks, key=lambda check: not needs[check.id].isdisjoint(MODELS)):
+        results[check.id] = _run_one(check, store, "target" in needs[check.id], columns)
+        if needs[check.id].isdisjoint(MODELS):
+            store.get("progress").early(results[check.id])
+    return [results[check.id] for check in checks]
+
+
+def _run_one(
+    check: catalog.Check, store: Store, per_target: bool, columns: dict[str, np.ndarray]
+) -> CheckResult:
+    samples: Samples = store.get("samples")
+    thresholds = store.get("config").thresholds.get(check.id, {})
+    targets: Sequence[Target | None] = samples.targets if per_target else [None]
+    result = CheckResult(check.id, check.question, Status.SKIPPED, "")
+    statuses, summaries = [], []
+    for index, target in enumerate(targets):
+        prefix = f"{target.name}: " if target and len(targets) > 1 else ""
+        suffix = f":{target.name}" if target and index else ""
+        try:
+            evidence = [store.get(name, target) for name in check.needs]
+            outcome = check.load()(*evidence, **thresholds)
+        except AuditError:
+            raise
+        except Unavailable as reason:
+            summaries.append(f"{prefix}{reason}")
+        except Exception as error:
+            statuses.append(Status.CRASHED)
+            summaries.append(f"{prefix}{type(error).__name__}: {words.first_line(error)}")
+            result.traceback += _without_folders(error)
+        else:
+            statuses.extend([Status.PASSED, *(finding.status for finding in outcome.findings)])
+            summaries.append(prefix + outcome.summary)
+            _merge(result, outcome, samples, prefix, suffix)
+            columns.update({name + suffix: values for name, values in outcome.columns.items()})
+    result.status = min(statuses, key=lambda status: status.rank, default=Status.SKIPPED)
+    result.status = Status.CRASHED if result.traceback else result.status
+    result.summary = " ".join(summaries)
+    return result
+
+
+def _merge(
+    result: CheckResult, outcome: Outcome, samples: Samples, prefix: str, suffix: str
+) -> None:
+    for finding in outcome.findings:
+        finding.message, finding.kind = prefix + finding.message, finding.kind + suffix
+        finding.rows = [int(row) for row in finding.rows]
+        finding.samples = [*(samples.paths[row] for row in finding.rows), *finding.samples]
+    result.findings += outcome.findings
+    result.exhibits += [replace(e, title=prefix + e.title) for e in outcome.exhibits]
+    measured = {name: value for name, value in outcome.metrics.items() if np.isfinite(value)}
+    result.metrics |= {name + suffix: np.asarray(value).item() for name, value in measured.items()}
+
+
+def _without_folders(error: Exception) -> str:
+    """A traceback for the report, which names no folder of the user's machine."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [
+        f"  {'/'.join(Path(frame.filename).parts[-3:])}:{frame.lineno} in {frame.name}\n"
+        f"    {frame.line}\n"
+        for frame in frames
+    ]
+    return "".join([*lines, *traceback.format_exception_only(error)])
+
+
+def _shown_rows(results: Sequence[CheckResult]) -> Iterator[int]:
+    for result in results:
+        for exhibit in (*result.exhibits, *(e for f in result.findings for e in f.exhibits)):
+            if isinstance(exhibit, Gallery):
+                tiles = (tile for strip in exhibit.strips for tile in strip.tiles)
+                yield from (tile.image for tile in tiles if isinstance(tile.image, int))
+
+
+def _describe(store: Store, seconds: float) -> dict[str, Any]:
+    config, device = store.get("config"), store.peek("device")
+    weights = {role: found for role in MODELS if (found := store.peek(role))}
+    timings = {**store.timings, "total": seconds}
+    return {
+        "versions": {
+            "vision-auditor": __version__,
+            "python": platform.python_version(),
+            **{name: metadata.version(name) for name in LIBRARIES},
+        },
+        "seed": config.seed,
+        "device": f"{device.name}, {device.precision}" if device else "none needed",
+        "weights": {role: {"name": w.name, "sha256": w.sha256} for role, w in weights.items()},
+        "timings": {stage: round(spent, 3) for stage, spent in timings.items()},
+        "partial": bool(config.select or config.ignore),
+    }
