@@ -2,6 +2,7 @@
 
 import io
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,9 +44,8 @@ def write_demo(folder: Path | str) -> list[Planted]:
     rare = [path for path in files if f"/{RARE_KIND}/" in path]
 
     # Each fault takes its own originals, so that no picture has two.
-    leaks = zip(
-        range(8), itertools.cycle(COMMON_KINDS), itertools.cycle((bytes, _shrunk, _flipped))
-    )
+    edits: list[Callable[[bytes], bytes]] = [bytes, _shrunk, _flipped]
+    leaks = zip(range(8), itertools.cycle(COMMON_KINDS), itertools.cycle(edits))
     leaked = [add("test", kind, edit(files[f"train/{kind}/{n:03}.jpg"])) for n, kind, edit in leaks]
     repeated = [add("train", kind, files[f"train/{kind}/010.jpg"]) for kind in COMMON_KINDS[:4]]
     original = "train/sailboat/020.jpg"
