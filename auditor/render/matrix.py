@@ -1,0 +1,44 @@
+"""A Matrix cut down to what a person can read."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from auditor.exhibits import Matrix
+
+MOST_LABELS = 20
+
+
+@dataclass
+class Grid:
+    columns: list[str]
+    rows: list[tuple[str, list[tuple[int, float]]]]  # A label; each count and its share of the row.
+    note: str = ""
+
+
+def matrix_grid(matrix: Matrix) -> Grid:
+    shown = _labels_to_show(matrix)
+    counts = {(row, column): count for row, column, count in matrix.cells}
+    totals: Counter[int] = Counter()
+    for row, _, count in matrix.cells:
+        totals[row] += count
+    grid = Grid([matrix.labels[index] for index in shown], [])
+    is_cut = len(shown) < len(matrix.labels)
+    if is_cut:
+        grid.columns.append("(all others)")
+        grid.note = f"Showing {len(shown)} of {len(matrix.labels):,}: those most often confused."
+    for row in shown:
+        cells = [counts.get((row, column), 0) for column in shown]
+        if is_cut:
+            cells.append(totals[row] - sum(cells))
+        grid.rows.append((matrix.labels[row], [(n, n / max(totals[row], 1)) for n in cells]))
+    return grid
+
+
+def _labels_to_show(matrix: Matrix) -> list[int]:
+    """Labels that are confused with each other end up side by side."""
+    everything = list(range(len(matrix.labels)))
+    if len(everything) <= MOST_LABELS:
+        return everything
+    worst_first = sorted(matrix.cells, key=lambda cell: -cell[2])
+    confused = [i for row, column, _ in worst_first if row != column for i in (row, column)]
+    return list(dict.fromkeys(confused + everything))[:MOST_LABELS]

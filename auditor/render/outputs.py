@@ -1,0 +1,21 @@
+"""The files that an audit leaves."""
+
+from pathlib import Path
+
+from auditor.render.manifest import render_manifest
+from auditor.render.output_folder import CSV, JSON, MANIFEST, PAGE, write_files
+from auditor.render.page import render_page
+from auditor.render.report_json import render_json
+from auditor.render.samples_csv import render_csv
+from auditor.results import Results
+
+
+def save(results: Results, folder: Path) -> Path:
+    files = {
+        MANIFEST: render_manifest(results),
+        CSV: render_csv(results.samples),
+        JSON: render_json(results),
+        PAGE: render_page(results),
+    }
+    write_files(folder, files)
+    return folder / PAGE

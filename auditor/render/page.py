@@ -1,0 +1,68 @@
+"""report.html: one file that asks for nothing else."""
+
+import hashlib
+import re
+from base64 import b64encode
+from functools import partial
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from auditor import words
+from auditor.render import text
+from auditor.render.charts import bar_chart, line_chart
+from auditor.render.location import without_location
+from auditor.render.matrix import matrix_grid
+from auditor.render.pictures import Pictures
+from auditor.render.scatter import map_data
+from auditor.results import Results
+
+
+def render_page(results: Results) -> bytes:
+    script = _asset("report.js") + _asset("map.js")
+    page = _environment(results).get_template("report.html.jinja")
+    return page.render(
+        results=results,
+        style=Markup(_asset("report.css")),
+        script=Markup(script),
+        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    ).encode()
+
+
+def _environment(results: Results) -> Environment:
+    def cleaned(value: object) -> object:
+        if isinstance(value, Markup):
+            return value
+        return text.printable(without_location(str(value), results.location))
+
+    def prose(sentence: str) -> Markup:
+        """Sets `code` as code. The sentence is escaped first."""
+        return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(cleaned(sentence)))))
+
+    environment = Environment(
+        loader=PackageLoader("auditor.render"),
+        autoescape=True,
+        finalize=cleaned,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters["prose"] = prose
+    environment.filters["thousands"] = "{:,}".format
+    environment.filters["shape"] = lambda exhibit: type(exhibit).__name__
+    environment.globals.update(
+        words=words,
+        text=text,
+        pictures=Pictures(results),
+        bar_chart=bar_chart,
+        line_chart=line_chart,
+        matrix_grid=matrix_grid,
+        map_data=partial(map_data, samples=results.samples),
+    )
+    return environment
+
+
+def _asset(name: str) -> str:
+    return (files("auditor.render") / "templates" / name).read_text(encoding="utf-8")

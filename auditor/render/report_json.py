@@ -1,0 +1,63 @@
+"""report.json: the audit for programs."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from auditor.formats import REPORT_SCHEMA
+from auditor.render.location import without_location
+from auditor.render.text import verdict
+from auditor.results import CheckResult, Results
+
+_FINDING_KEYS = ("status", "kind", "message", "fix", "code", "cost", "samples")
+
+
+def render_json(results: Results) -> bytes:
+    text = json.dumps(to_dict(results), indent=1, ensure_ascii=False, allow_nan=False)
+    # A lone surrogate becomes its JSON escape, so a name that is not UTF-8 reads back exactly.
+    return (text + "\n").encode(errors="backslashreplace")
+
+
+def to_dict(results: Results) -> dict[str, Any]:
+    report = {
+        "schema": REPORT_SCHEMA,
+        "name": results.name,
+        "verdict": verdict(results),
+        "fail_on": results.fail_on,
+        "exit_status": results.exit_status,
+        "dataset": asdict(results.dataset),
+        "checks": [_check(check) for check in results.checks],
+        **results.run,
+    }
+    return _plain(report, results.location)
+
+
+def _check(check: CheckResult) -> dict[str, Any]:
+    return {
+        "id": check.id,
+        "status": check.status,
+        "summary": check.summary,
+        "metrics": check.metrics,
+        "findings": [{key: getattr(f, key) for key in _FINDING_KEYS} for f in check.findings],
+        **({"traceback": check.traceback} if check.traceback else {}),
+    }
+
+
+def _plain(value: Any, location: str | None) -> Any:
+    """Only what strict JSON can hold: a number that is not finite becomes null."""
+    match value:
+        case np.generic() | np.ndarray():
+            return _plain(value.tolist(), location)
+        case Mapping():
+            return {str(key): _plain(item, location) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item, location) for item in value]
+        case float():
+            return value if math.isfinite(value) else None
+        case int() | None:
+            return value
+    return without_location(str(value), location)

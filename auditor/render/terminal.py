@@ -1,0 +1,137 @@
+"""Progress and the verdict on a terminal or in a log.
+
+Everything is printed as `Text`, which Rich never reads as markup.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from auditor.progress import Progress
+from auditor.render.text import cost_text, printable, tally, verdict, verdict_status
+from auditor.results import CheckResult, Finding, Results, Status
+from auditor.words import count
+
+SHOWN_FINDINGS = 5
+SECONDS_BETWEEN_LINES = 10
+_STYLES = {
+    Status.FAILED: "bold red",
+    Status.CRASHED: "bold magenta",
+    Status.WARNED: "bold yellow",
+    Status.NOTED: "bold blue",
+    Status.PASSED: "bold green",
+    Status.SKIPPED: "bold",
+}
+
+
+class TerminalProgress(Progress):
+    """Writes to standard error, which leaves standard output to the verdict."""
+
+    def __init__(self, console: Console | None = None) -> None:
+        self.console = console or Console(stderr=True)
+
+    def say(self, line: str) -> None:
+        _print_line(self.console, line)
+
+    @contextmanager
+    def track(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
+        stage = self._bar if self.console.is_interactive else self._lines
+        with stage(printable(title), total) as advance:
+            yield advance
+
+    def early(self, result: CheckResult) -> None:
+        for finding in filter(_needs_a_look, result.findings):
+            _print_entry(self.console, finding.status, [(f"{result.id}: {finding.message}", "")])
+
+    @contextmanager
+    def _bar(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
+        with bars.Progress(
+            bars.TextColumn("{task.description:<24}", markup=False),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeRemainingColumn(compact=True, elapsed_when_finished=True),
+            console=self.console,
+            refresh_per_second=4,
+            redirect_stdout=False,
+        ) as bar:
+            task = bar.add_task(title, total=total)
+            yield lambda done: bar.advance(task, done)
+
+    @contextmanager
+    def _lines(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
+        start = last_line = time.monotonic()
+        finished = 0
+
+        def advance(done: int) -> None:
+            nonlocal finished, last_line
+            finished += done
+            now = time.monotonic()
+            if now - last_line >= SECONDS_BETWEEN_LINES and 0 < finished < total:
+                last_line = now
+                left = _duration((now - start) * (total - finished) / finished)
+                self.say(f"{title}: {finished:,} of {total:,}, about {left} left")
+
+        self.say(f"{title}: {total:,} to do")
+        yield advance
+
+
+def print_verdict(
+    results: Results, report_path: Path | None, console: Console | None = None
+) -> None:
+    console = console or Console()
+    console.print()
+    _print_line(console, verdict(results), _STYLES[verdict_status(results)])
+    console.print()
+    urgent = [pair for pair in results.ranked_findings() if _needs_a_look(pair[1])]
+    for check, finding in urgent[:SHOWN_FINDINGS]:
+        heading = ", ".join(filter(None, [check.id, cost_text(finding)]))
+        lines = [(heading, "bold"), (finding.message, ""), (f"Fix: {finding.fix}", "")]
+        _print_entry(console, finding.status, lines)
+        console.print()
+    if len(urgent) > SHOWN_FINDINGS:
+        _print_line(console, f"And {count(len(urgent) - SHOWN_FINDINGS, 'more finding')}.")
+    nothing_ran = verdict_status(results) is Status.SKIPPED
+    for check in results.checks:
+        if check.status is Status.CRASHED or nothing_ran:
+            _print_entry(console, check.status, [(f"{check.id}: {check.summary}", "")])
+    _print_line(console, f"Checks: {tally(results)}")
+    if report_path:
+        _print_line(console, f"Report: {report_path}", "bold")
+
+
+def _needs_a_look(finding: Finding) -> bool:
+    return finding.status.rank <= Status.WARNED.rank
+
+
+def _duration(seconds: float) -> str:
+    return f"{max(seconds, 1):.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+
+
+def _text(console: Console, line: str, style: str = "") -> Text:
+    encodable = printable(line).encode(console.encoding, "backslashreplace")
+    return Text(encodable.decode(console.encoding), style)
+
+
+def _print_line(console: Console, line: str, style: str = "") -> None:
+    """Never broken, so that a path can be clicked and a log searched."""
+    console.print(_text(console, line, style), soft_wrap=True)
+
+
+def _print_entry(console: Console, status: Status, lines: list[tuple[str, str]]) -> None:
+    """A status in the margin, beside (text, style) lines."""
+    margin = f"{status.upper():<8}"
+    if not console.is_terminal:
+        _print_line(console, margin + f"\n{' ' * len(margin)}".join(text for text, _ in lines))
+        return
+    grid = Table.grid()
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold", max_width=100)
+    body = Text("\n").join(_text(console, text, style) for text, style in lines)
+    grid.add_row(Text(margin, _STYLES[status]), body)
+    console.print(grid)

@@ -1,0 +1,88 @@
+"""The words that the terminal, the page and pytest share. Imports nothing heavy."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from textwrap import indent
+
+from auditor.results import CheckResult, Finding, Results, Status
+from auditor.words import count, percent
+
+SHOWN_PATHS = 5
+# Control characters, overrides of text direction, and the stray bytes of names that are not UTF-8.
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    """Spells out what a terminal would obey or an encoder refuse. Line breaks are kept."""
+    return _UNPRINTABLE.sub(lambda match: _spelled_out(match[0]), str(text))
+
+
+def _spelled_out(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":  # Shown as the byte that is in the file's name.
+        return f"\\x{ord(character) - 0xDC00:02x}"
+    return character.encode("unicode_escape").decode()
+
+
+def verdict_status(results: Results) -> Status:
+    """The status that the headline stands for."""
+    worst = min((c.status for c in results.checks), key=lambda s: s.rank, default=Status.SKIPPED)
+    return Status.PASSED if worst is Status.NOTED else worst
+
+
+def verdict(results: Results) -> str:
+    """The headline. Only a whole audit without a crash may say that training is safe."""
+    status = verdict_status(results)
+    if status is Status.FAILED:
+        return "Not safe to train yet"
+    if status is Status.SKIPPED:
+        return "No verdict: no check ran"
+    if status is Status.CRASHED:
+        crashes = sum(check.status is Status.CRASHED for check in results.checks)
+        return f"No verdict: {count(crashes, 'check')} crashed"
+    headline = (
+        "No failure in the selected checks" if results.run.get("partial") else "Safe to train"
+    )
+    warnings = sum(f.status is Status.WARNED for _, f in results.ranked_findings())
+    return f"{headline}, with {count(warnings, 'thing')} to look at" if warnings else headline
+
+
+def status_counts(results: Results) -> dict[Status, int]:
+    counts = Counter(check.status for check in results.checks)
+    return {status: counts[status] for status in Status if counts[status]}
+
+
+def tally(results: Results) -> str:
+    """Such as "1 failed, 2 warned, 9 passed"."""
+    return ", ".join(f"{n} {status}" for status, n in status_counts(results).items()) or "no checks"
+
+
+def cost_text(finding: Finding) -> str:
+    return f"{percent(finding.cost)} accuracy at stake" if finding.cost else ""
+
+
+def failure_text(results: Results, check: CheckResult, report_path: Path | None) -> str:
+    """Why this check fails the run, for a reader who has only a CI log."""
+    if check.status is Status.CRASHED:
+        parts = [
+            f"{check.id} crashed: {check.summary}\n"
+            "This is a bug in vision-auditor, not a finding about your data.",
+            check.traceback.rstrip(),
+        ]
+    else:
+        parts = [_finding_text(check, finding) for finding in results.at_gate(check)]
+    parts = [part for part in parts if part] or [f"{check.id} {check.status}: {check.summary}"]
+    if report_path:
+        parts.append(f"Report: {report_path}")
+    return printable("\n\n".join(parts))
+
+
+def _finding_text(check: CheckResult, finding: Finding) -> str:
+    lines = [f"{check.id} {finding.status}: {finding.message}"]
+    lines += [f"  {path}" for path in finding.samples[:SHOWN_PATHS]]
+    if len(finding.samples) > SHOWN_PATHS:
+        lines.append(f"  and {len(finding.samples) - SHOWN_PATHS:,} more")
+    lines.append(f"Fix: {finding.fix}")
+    if finding.code:
+        lines.append(indent(finding.code.rstrip(), "    "))
+    return "\n".join(lines)

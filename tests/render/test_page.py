@@ -1,0 +1,119 @@
+from base64 import b64encode
+from contextlib import contextmanager
+
+import pytest
+
+from auditor.render.page import render_page
+from auditor.render.text import printable, verdict
+from auditor.results import Finding, Status
+from fixtures.browser import chromium, visit
+from fixtures.results import AWKWARD_NAMES, make_check, make_report
+
+MAP_PIXELS = "document.querySelector('.map-plot canvas').toDataURL()"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Every page that a test opens must be free of console errors and requests."""
+
+    @contextmanager
+    def opened(report, **options):
+        with visit(browser, report.save(tmp_path), **options) as seen:
+            yield seen.page
+        assert (seen.errors, seen.requests) == ([], [])
+
+    return opened
+
+
+def test_the_first_screen_says_what_to_fix_first(show):
+    report = make_report()
+    for _, finding in report.ranked_findings():
+        finding.message *= 6
+        finding.fix *= 6
+    with show(report) as page:
+        assert page.inner_text("h1") == "Not safe to train yet"
+        first = page.locator(".priorities li a").first
+        assert "29% accuracy at stake" in first.inner_text()
+        assert first.locator("img").count() == 2
+        box = page.locator(".priorities ol").bounding_box()
+        assert box["y"] + box["height"] <= 800
+        first.click()
+        assert "Showing 12 of 40" in page.inner_text(":target")
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+
+
+def test_each_thumbnail_is_embedded_once():
+    report = make_report()
+    assert render_page(report).count(b64encode(report.thumbnails[2])) == 1
+
+
+def test_names_stay_text(show):
+    with show(make_report(AWKWARD_NAMES, name="</title><script>"), color_scheme="dark") as page:
+        names = {printable(name) for name in AWKWARD_NAMES}
+        for place in (".chart text", ".matrix th", ".map-legend span"):
+            assert names <= set(page.locator(place).all_text_contents())
+        assert "The class </script><img src=x> is rare" in page.inner_text("#findings")
+        assert page.title().startswith("</title><script>")
+        assert page.locator("script").count() == 2
+
+
+def test_backticks_set_code_but_not_markup(show):
+    finding = Finding(Status.NOTED, "a", "A fact.", "Pass `<b>=2`.")
+    with show(make_report(checks=[make_check("a/b", Status.NOTED, findings=[finding])])) as page:
+        assert page.inner_text(".fix code") == "<b>=2"
+
+
+def test_the_map_recolours_and_names_a_point(show):
+    report = make_report()
+    with show(report) as page:
+        by_class = page.evaluate(MAP_PIXELS)
+        page.get_by_role("button", name="Split").click()
+        assert page.locator(".map-legend span").all_inner_texts() == ["train", "val"]
+        by_split = page.evaluate(MAP_PIXELS)
+        page.locator(".map-legend button").first.click()
+        assert len({by_class, by_split, page.evaluate(MAP_PIXELS)}) == 3
+
+        [scatter] = report["data/embedding-map"].exhibits
+        row, x = scatter.y.argmax(), scatter.x
+        canvas = page.locator(".map-plot canvas")
+        across = (x[row] - x.min()) / (x.max() - x.min()) * (canvas.bounding_box()["width"] - 32)
+        canvas.hover(position={"x": 16 + across, "y": 16})
+        assert report.samples["path"][row] in page.inner_text(".tooltip")
+
+
+def test_code_can_be_copied(show):
+    with show(make_report(), permissions=["clipboard-read", "clipboard-write"]) as page:
+        page.get_by_role("button", name="Copy").click()
+        page.get_by_role("button", name="Copied").wait_for()
+        assert "nn.CrossEntropyLoss" in page.evaluate("navigator.clipboard.readText()")
+
+
+def test_skipped_checks_are_folded_away(show):
+    with show(make_report()) as page:
+        reason = page.get_by_text("There is no test split.")
+        assert not reason.is_visible()
+        page.get_by_text("1 check skipped").click()
+        assert reason.is_visible()
+
+
+@pytest.mark.parametrize("status", Status)
+def test_every_status_gives_a_page(show, status):
+    report = make_report(checks=[make_check("data/a", status)], run={})
+    with show(report) as page:
+        assert page.inner_text("h1") == verdict(report)
+        assert "data/a" in page.inner_text("#overview")
+
+
+def test_a_phone_needs_no_sideways_scrolling(show):
+    with show(make_report(), viewport={"width": 390, "height": 800}) as page:
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_the_policy_forbids_requests():
+    assert b"content=\"default-src 'none'; img-src data:;" in render_page(make_report())
