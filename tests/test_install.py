@@ -15,6 +15,7 @@ CHECKOUT = Path(__file__).parents[1]
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
 # Without isolation nothing is downloaded: the build backend is among the dev dependencies.
 OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
+SMALL_MODELS = ["--backbone", "mobilenetv3_small_100", "--embedder", "mobilenetv3_small_100"]
 
 
 def run(*command, **how):
@@ -30,7 +31,7 @@ def install_and_run_demo(source, folder, *options):
     assert shipped == {"auditor", "bin"}
     there = {"cwd": folder, "env": {**os.environ, "PYTHONPATH": str(target)}}
     assert str(target) in run(sys.executable, "-c", "import auditor; print(auditor)", **there)
-    run(target / "bin" / "audit", "demo", "--backbone", "mobilenetv3_small_100", *options, **there)
+    run(target / "bin" / "audit", "demo", *SMALL_MODELS, *options, **there)
     assert (folder / "reports/demo/report.html").is_file()
     report = json.loads((folder / "reports/demo/report.json").read_text())
     return {check["id"]: check["status"] for check in report["checks"]}
