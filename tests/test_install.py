@@ -29,7 +29,11 @@ def install_and_run_demo(source, folder, *options):
     run(*PIP, "install", *OFFLINE, "--target", target, source)
     shipped = {path.name for path in target.iterdir() if path.suffix != ".dist-info"}
     assert shipped == {"auditor", "bin"}
-    there = {"cwd": folder, "env": {**os.environ, "PYTHONPATH": str(target)}}
+    # On a busy machine, torch's threads spend most of their time waiting for each other.
+    there = {
+        "cwd": folder,
+        "env": {**os.environ, "PYTHONPATH": str(target), "OMP_NUM_THREADS": "1"},
+    }
     assert str(target) in run(sys.executable, "-c", "import auditor; print(auditor)", **there)
     run(target / "bin" / "audit", "demo", *SMALL_MODELS, *options, **there)
     assert (folder / "reports/demo/report.html").is_file()
