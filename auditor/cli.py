@@ -23,6 +23,8 @@ Options and thresholds can also be set under [tool.auditor] in pyproject.toml.""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Spinning OpenMP threads starve the decoding threads, and on a busy machine each other.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         status = _dispatch(bind_numbers(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()

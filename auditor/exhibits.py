@@ -1,6 +1,6 @@
 """The shapes in which a check shows its evidence. Renderers know these, never check ids."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -37,7 +37,7 @@ class Gallery:
 class Bars:
     title: str
     labels: Sequence[str]
-    series: dict[str, Sequence[float]]
+    series: Mapping[str, Sequence[float]]
     axis: str = ""
     percent: bool = False  # Values run from 0 to 1 and are shown as percentages.
     intervals: Sequence[tuple[float, float]] = ()  # One per label, for the first series.
@@ -47,7 +47,7 @@ class Bars:
 class Lines:
     title: str
     x: Sequence[float]
-    series: dict[str, Sequence[float]]
+    series: Mapping[str, Sequence[float]]
     x_axis: str = ""
     y_axis: str = ""
     log_y: bool = False

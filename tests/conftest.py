@@ -4,6 +4,8 @@ import pytest
 
 from fixtures import datasets
 
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # As the command does, before torch loads.
+
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_cache(tmp_path_factory):
@@ -25,3 +27,9 @@ def healthy(tmp_path_factory):
     before = state()
     yield root
     assert state() == before, "A test changed the shared healthy dataset."
+
+
+@pytest.fixture
+def data(tmp_path):
+    """A healthy dataset of this test's own, to plant faults in."""
+    return datasets.healthy(tmp_path / "data")

@@ -97,7 +97,7 @@ def _check_size(size: tuple[int, int]) -> None:
 
 def _orientation(image: Image.Image) -> int:
     try:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     except Exception:  # Broken metadata does not spoil the pixels.
         return 1
     return int(orientation) if orientation in range(1, 9) else 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from auditor.errors import AuditError
 from auditor.limits import MAX_CLASSES
 
 SPLITS = ("train", "val", "test")
+Row = int | np.integer
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,13 @@ class Target:
     def multilabel(self) -> bool:
         return self.labels.ndim == 2
 
-    def names(self, row: int) -> list[str] | None:
+    def names(self, row: Row) -> list[str] | None:
         return self.decode(self.labels[row]) if self.labelled[row] else None
 
     def decode(self, label: np.ndarray) -> list[str]:
         return [self.classes[k] for k in (np.flatnonzero(label) if self.multilabel else [label])]
 
-    def text(self, row: int) -> str:
+    def text(self, row: Row) -> str:
         return "|".join(self.names(row) or ())
 
     def counts(self, rows: np.ndarray) -> np.ndarray:
@@ -107,6 +109,10 @@ class Samples:
     def __len__(self) -> int:
         return len(self.paths)
 
+    @cached_property
+    def has_splits(self) -> bool:
+        return bool((self.splits != "train").any())
+
     @property
     def layout(self) -> str:
         """One line on what was understood."""
@@ -117,7 +123,7 @@ class Samples:
             for split, size in sizes.items()
             if size
         ]
-        splits = "no splits" if sizes["train"] == len(self) else ", ".join(parts)
+        splits = ", ".join(parts) if self.has_splits else "no splits"
         targets = [
             words.count(len(t.classes), "class", "classes")
             + (" (multi-label)" if t.multilabel else "")

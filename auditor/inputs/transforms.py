@@ -33,7 +33,7 @@ def as_transform(transform: Any) -> Transform:
             except Exception as error:
                 errors.append(error)
             else:
-                return lambda image: as_array(convention(transform, image))  # noqa: B023
+                return lambda image: as_array(convention(transform, image))
     raise AuditError(
         f"The transform fails on an RGB image ({words.first_line(errors[0])}); give one that "
         "turns an image into the tensor that the model gets."

@@ -79,7 +79,7 @@ def open_tree(location: Path) -> Tree:
         return _zip(location)
     except zipfile.BadZipFile:
         raise AuditError(
-            f"{location} is neither a folder nor a whole zip; give the folder that holds the images."
+            f"{location} is neither a folder nor a whole zip; give the folder of images."
         ) from None
     except OSError as error:
         raise AuditError(

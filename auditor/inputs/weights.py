@@ -66,7 +66,7 @@ class Weights:
             arguments["img_size"] = size
         config = {**self.config, "file": str(self.file), "custom_load": False, "source": None}
         with seeded(seed):
-            model = timm.create_model(
+            model: Any = timm.create_model(
                 self.architecture, pretrained=True, pretrained_cfg=config, **arguments
             )
             if outputs and outputs == self.config["num_classes"]:

@@ -1,0 +1,92 @@
+import numpy as np
+
+from auditor import words
+from auditor.evidence.copies import Copies
+from auditor.evidence.scan import Scan
+from auditor.exhibits import Bars
+from auditor.inputs.samples import Samples, Target
+from auditor.results import Finding, Outcome, Status
+
+
+def check(
+    samples: Samples,
+    target: Target,
+    scan: Scan,
+    copies: Copies,
+    *,
+    note_ratio: float = 3.0,
+    warn_ratio: float = 8.0,
+) -> Outcome:
+    """Which classes are rare, counting distinct pictures rather than copies?
+
+    Why it matters: a model can score well on average while it ignores a rare class. Augmented
+    copies make the folders look even, but add nothing new to learn from.
+
+    How it is measured: distinct training pictures per class. The largest class against the
+    smallest is noted from `note_ratio` and warns from `warn_ratio`. A class that is in val or test
+    but not in train fails. The weights are N / (K * n_c); for multi-label data they are each
+    label's negatives over its positives. They count files, as the loss does.
+
+    When it is wrong: if production has the same mix and plain accuracy is what you want, weights
+    will lower it.
+
+    How to fix it: collect more of the rare classes, weight the loss, and judge by per-class recall.
+    """
+    train = np.flatnonzero(scan.readable & target.labelled & (samples.splits == "train"))
+    files = target.counts(train)
+    labels = target.labels[train].reshape(len(train), -1 if len(train) else 1)
+    distinct = np.unique(
+        np.column_stack([copies.picture[train], labels]), axis=0, return_index=True
+    )
+    pictures = target.counts(train[distinct[1]])
+    order = np.argsort(-pictures, kind="stable")
+    series = {"distinct pictures": pictures[order].tolist()}
+    if (files > 1.1 * pictures).any():
+        series["files"] = files[order].tolist()
+    chart = Bars("Training images per class", [target.classes[k] for k in order], series)
+
+    findings = []
+    if absent := [name for name, size in zip(target.classes, files, strict=True) if not size]:
+        message = (
+            f"{words.count(len(absent), 'class', 'classes')} {words.have(len(absent))} no readable "
+            f"training image: {words.listing(absent)}. The model cannot learn what it never sees."
+        )
+        fix = "Add training images, or mend the name if it is another spelling of a class."
+        findings.append(Finding(Status.FAILED, "absent", message, fix))
+    largest, smallest = order[0], order[max(int((pictures > 0).sum()) - 1, 0)]
+    ratio = pictures[largest] / max(pictures[smallest], 1)
+    most = words.count(pictures[largest], "distinct training picture")
+    extremes = (
+        f"{target.classes[largest]} has {most} and "
+        f"{target.classes[smallest]} has {pictures[smallest]:,}"
+    )
+    if ratio >= note_ratio:
+        limit = warn_ratio if ratio >= warn_ratio else note_ratio
+        rare = [target.classes[k] for k in order[::-1] if 0 < pictures[k] * limit <= pictures.max()]
+        message = f"The classes are uneven, {ratio:.0f} to 1: {extremes}"
+        padded = files[smallest] >= 1.5 * pictures[smallest]
+        message += f", in {files[smallest]:,} files." if padded else "."
+        if len(rare) > 1:
+            message += f" The rare ones are {words.listing(rare)}."
+        fix = "Collect more of the rare classes, weight the loss, and judge by per-class recall."
+        status = Status.WARNED if ratio >= warn_ratio else Status.NOTED
+        code = _weights(target, files, len(train))
+        findings.append(Finding(status, "uneven", message, fix, code, exhibits=[chart]))
+    summary = f"{extremes}."
+    if ratio == 1 and not absent:
+        summary = f"Every class has {most}."
+    metrics = {"ratio": ratio, "smallest": pictures[smallest], "largest": pictures[largest]}
+    return Outcome(summary, metrics, findings, [] if ratio >= note_ratio else [chart])
+
+
+def _weights(target: Target, files: np.ndarray, total: int) -> str:
+    if target.multilabel:
+        weights, loss = (total - files) / np.maximum(files, 1), "BCEWithLogitsLoss(pos_weight"
+    else:
+        weights, loss = total / (len(files) * np.maximum(files, 1)), "CrossEntropyLoss(weight"
+    values = ", ".join(f"{weight:.4g}" for weight in np.where(files, weights, 0))
+    return (
+        f"classes = {list(target.classes)!r}\n"
+        f"weights = torch.tensor([{values}], dtype=torch.float32)\n"
+        f"criterion = torch.nn.{loss}=weights)"
+    )

@@ -1,0 +1,140 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from auditor import words
+from auditor.checks.galleries import MOST_TILES, gallery, strip, tile
+from auditor.evidence.copies import Copies, members
+from auditor.evidence.scan import Scan
+from auditor.exhibits import Strip
+from auditor.inputs.samples import SPLITS, Samples
+from auditor.results import Finding, Outcome, Status
+
+
+def check(
+    samples: Samples,
+    scan: Scan,
+    copies: Copies,
+    *,
+    warn_share: float = 0.005,
+    fail_conflict_share: float = 0.05,
+    scene_share: float = 0.05,
+) -> Outcome:
+    """Which pictures repeat, and which repeats disagree on the label?
+
+    Why it matters: a picture with two labels teaches the model a contradiction. Other repeats
+    weigh some pictures more than the rest, and leak as soon as the data is split at random.
+
+    How it is measured: equal bytes, then equal pixels; then look-alikes are laid over each other
+    and compared, which finds resized, recompressed, recoloured, cropped, flipped and turned copies.
+    Conflicting labels warn, and fail from `fail_conflict_share` of the images. Surplus copies in a
+    split warn from `warn_share`. Without splits, other shots of one scene warn from `scene_share`.
+    Copies across splits are left to data/split-leakage.
+
+    When it is wrong: pictures that differ only in a small mark, such as forms or dials, can count
+    as one. A crop to under about two thirds of each side is missed.
+
+    How to fix it: decide the label of each conflict, and keep each picture's copies in one split.
+    """
+    groups = members(copies.picture, scan.readable)
+    column = np.full(len(samples), np.nan)
+    for number, rows in enumerate(groups, 1):
+        column[rows] = number
+    conflicts = [rows for rows in groups if _disagree(samples, rows)]
+    calm = scan.readable & ~np.isin(copies.picture, [rows[0] for rows in conflicts])
+    repeats = [
+        rows for s in SPLITS for rows in members(copies.picture, calm & (samples.splits == s))
+    ]
+    surplus, total = sum(len(rows) - 1 for rows in repeats), int(scan.readable.sum())
+
+    findings = []
+    if conflicts:
+        grave = sum(map(len, conflicts)) >= max(20, fail_conflict_share * total)
+        findings.append(_conflicts(samples, copies, conflicts, grave))
+    if repeats:
+        findings.append(_repeats(samples, copies, repeats, total, surplus >= warn_share * total))
+    if not samples.has_splits:
+        findings.extend(_scenes(samples, scan, copies, scene_share))
+    summary = "No picture appears twice."
+    if groups:
+        files = sum(map(len, groups))
+        summary = f"{words.count(len(groups), 'picture')} with copies, in {files:,} files."
+    metrics = {"groups": len(groups), "surplus_copies": surplus, "conflicts": len(conflicts)}
+    return Outcome(summary, metrics, findings, columns={"duplicate_group": column})
+
+
+def _labels(samples: Samples, row: int) -> str:
+    return ", ".join(target.text(row) for target in samples.targets)
+
+
+def _disagree(samples: Samples, rows: np.ndarray) -> bool:
+    return any(
+        len(np.unique(t.labels[rows[t.labelled[rows]]], axis=0)) > 1 for t in samples.targets
+    )
+
+
+def _likeness(copies: Copies, rows: np.ndarray) -> str:
+    same = (copies.identical[rows] == copies.identical[rows[0]]).all()
+    return f"{len(rows):,} {'identical' if same else 'altered'} copies"
+
+
+def _conflicts(samples: Samples, copies: Copies, groups: list[np.ndarray], grave: bool) -> Finding:
+    def shown(rows: np.ndarray) -> Strip:
+        one_per_label = list({_labels(samples, row): row for row in rows[::-1]}.values())
+        chosen = list(dict.fromkeys([*sorted(one_per_label), *rows[:MOST_TILES]]))
+        return strip(samples, chosen, _likeness(copies, rows), suspect=True)
+
+    first = words.listing(sorted({_labels(samples, row) for row in groups[0]} - {""}))
+    return Finding(
+        Status.FAILED if grave else Status.WARNED,
+        "conflicting-labels",
+        f"{words.count(len(groups), 'picture')} {words.are(len(groups))} in the data under more "
+        f"than one label{':' if len(groups) == 1 else ', the first as'} {first}. "
+        "The model is taught both, and is marked wrong on one whatever it says.",
+        "Decide which label is right, and remove the other copies.",
+        rows=np.concatenate(groups),
+        exhibits=[gallery("One picture, different labels", map(shown, groups), len(groups))],
+    )
+
+
+def _repeats(
+    samples: Samples, copies: Copies, groups: list[np.ndarray], total: int, many: bool
+) -> Finding:
+    def shown(rows: np.ndarray) -> Strip:
+        tiles = [tile(samples, row, suspect=n > 0) for n, row in enumerate(rows[:MOST_TILES])]
+        return Strip(tiles, _likeness(copies, rows))
+
+    groups = sorted(groups, key=len, reverse=True)
+    surplus = sum(len(rows) - 1 for rows in groups)
+    identical = sum(len(rows) - len(np.unique(copies.identical[rows])) for rows in groups)
+    harm = "They weigh those pictures more than the rest."
+    return Finding(
+        Status.WARNED if many else Status.NOTED,
+        "repeats",
+        f"{words.count(surplus, 'image')} ({words.percent(surplus / total)}) "
+        f"{'repeats' if surplus == 1 else 'repeat'} another"
+        f"{' in the same split' if samples.has_splits else ''}: {identical:,} identical, "
+        f"{surplus - identical:,} altered. "
+        + (harm if samples.has_splits else "A random split would put copies on both sides."),
+        "Remove the identical copies, and keep the altered ones in one split with their original.",
+        rows=np.concatenate(groups),
+        exhibits=[gallery("Copies side by side", map(shown, groups), len(groups))],
+    )
+
+
+def _scenes(samples: Samples, scan: Scan, copies: Copies, warn_share: float) -> Iterator[Finding]:
+    groups = members(copies.scene, scan.readable & (copies.picture == np.arange(len(samples))))
+    if groups:
+        groups.sort(key=len, reverse=True)
+        rows = np.concatenate(groups)
+        strips = (strip(samples, shots, f"{len(shots):,} shots") for shots in groups)
+        yield Finding(
+            Status.WARNED if len(rows) >= warn_share * scan.readable.sum() else Status.NOTED,
+            "same-scene",
+            f"{len(rows):,} images seem to show only "
+            f"{words.count(len(groups), 'scene or object', 'scenes or objects')}. They are not "
+            "copies, but a random split would test the model on things that it has seen.",
+            "Keep the shots of one scene in one split.",
+            rows=rows,
+            exhibits=[gallery("Shots of one scene", strips, len(groups))],
+        )

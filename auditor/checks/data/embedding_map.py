@@ -1,0 +1,22 @@
+from auditor.evidence.layout import Layout
+from auditor.evidence.scan import Scan
+from auditor.exhibits import Scatter
+from auditor.results import Outcome
+
+
+def check(layout: Layout, scan: Scan) -> Outcome:
+    """What does the dataset look like as a whole?
+
+    Why it matters: classes that mingle will be confused, and an island is often another source.
+
+    How it is measured: t-SNE, or UMAP with `--map umap`, on the embeddings of up to 1,500 distinct
+    files. No verdict depends on it.
+
+    When it is wrong: the distances between clusters, and their sizes, mean little.
+
+    How to fix it: there is nothing to fix; this check always passes.
+    """
+    x, y = layout.points.T.tolist()
+    exhibit = Scatter(f"Map of the images ({layout.method})", layout.rows.tolist(), x, y)
+    summary = f"{layout.method} map of {len(x):,} of the {scan.readable.sum():,} images."
+    return Outcome(summary, {"points": len(x)}, exhibits=[exhibit])

@@ -1,0 +1,54 @@
+import math
+
+from auditor.evidence.training import FirstLoss, Trace
+from auditor.exhibits import Bars
+from auditor.results import Finding, Outcome, Status
+
+
+def check(trace: Trace, *, excess: float = 0.35) -> Outcome:
+    """Is the first loss near ln K, and if not, why?
+
+    Why it matters: a new head should know nothing, which gives a loss of ln K for K classes, or
+    ln 2 per output for multi-label data. One that starts confidently wrong sends large, useless
+    gradients into the pretrained layers.
+
+    How it is measured: a real forward pass, and another with the head zeroed, which shows whether
+    the head is the cause. A loss over ln K by the share `excess` is reported. Stock EfficientNet
+    and MobileNet heads do start there, so a stock head is only a note.
+
+    When it is wrong: a model that resumes from a checkpoint rightly starts elsewhere.
+
+    How to fix it: start the head's weights near zero.
+    """
+    findings: list[Finding] = []
+    metrics: dict[str, float] = {}
+    sentences = []
+    for index, first in enumerate(trace.first_losses):
+        suffix = f":{first.target}" if index else ""
+        metrics |= {f"loss{suffix}": first.loss, f"expected{suffix}": first.expected}
+        named = f" for {first.target}" if len(trace.first_losses) > 1 else ""
+        law = "ln 2 per output" if first.multilabel else f"ln {first.outputs}"
+        fact = f"The first loss{named} is {first.loss:.2f}, and {law} is {first.expected:.2f}."
+        sentences.append(fact)
+        if not findings and not first.loss <= (1 + excess) * first.expected:
+            findings.append(_explain(trace, first, fact))
+    return Outcome(" ".join(sentences), metrics, findings)
+
+
+def _explain(trace: Trace, first: FirstLoss, fact: str) -> Finding:
+    if not math.isfinite(first.loss):
+        message = f"The first loss of {trace.model} is {first.loss}, so nothing can be learned."
+        fix = "Look for NaN or infinite values in the weights and the inputs."
+        return Finding(Status.FAILED, "not-finite", message, fix)
+    values = {"loss": [first.loss, first.with_zero_head, first.expected]}
+    chart = Bars("First loss", ["as built", "with the head zeroed", "expected"], values)
+    whose = "the stock head" if trace.stock_head else "the head"
+    return Finding(
+        Status.NOTED if trace.stock_head else Status.WARNED,
+        "head-scale",
+        f"{fact} The cause is {whose} of {trace.model}, whose initial weights are large for these "
+        f"features: zeroed, it gives {first.with_zero_head:.2f}. The first steps go to undo that.",
+        "Start the head's weights near zero, right after you build the model.",
+        f"torch.nn.init.normal_({trace.head}.weight, std=0.001)",
+        exhibits=[chart],
+    )

@@ -1,0 +1,46 @@
+import numpy as np
+
+from auditor import words
+from auditor.errors import Unavailable
+from auditor.evidence.training import Trace
+from auditor.exhibits import Exhibit, Gallery, Lines, Strip, Tile
+from auditor.results import Finding, Outcome, Status
+
+
+def check(trace: Trace) -> Outcome:
+    """Can the model memorise one batch, and which examples does it learn last?
+
+    Why it matters: a network that cannot learn eight images by heart will not learn the dataset.
+
+    How it is measured: a copy of the model is trained on one small batch at a reduced size, without
+    dropout, until it is sure of every label or 40 steps have passed. It fails if a quarter of the
+    batch is still wrong and the loss has not halved, and warns if only the former holds.
+
+    When it is wrong: it shows that learning is possible, not that your learning rate is right.
+
+    How to fix it: see setup/gradient-norms for layers that get no signal, and check the weights.
+    """
+    run = trace.overfit
+    if not np.isfinite(run.losses[0]):
+        raise Unavailable("The first loss is not finite; see setup/initial-loss.")
+    steps, size = list(range(len(run.losses))), len(run.labels)
+    slowest = np.argsort(np.nan_to_num(run.belief).sum(0))
+    tiles = [Tile(run.images[n], f"{run.labels[n]}: {run.belief[-1, n]:.0%}") for n in slowest]
+    beliefs = {f"{k}. {run.labels[n]}": run.belief[:, n].tolist() for k, n in enumerate(slowest, 1)}
+    exhibits: list[Exhibit] = [
+        Lines("Loss on one batch", steps, {"loss": run.losses.tolist()}, "step", "loss"),
+        Lines("Belief in each right label", steps, beliefs, "step", percent=True),
+        Gallery("The batch, slowest learner first", [Strip(tiles)]),
+    ]
+    learned = int(run.learned.sum())
+    summary = (
+        f"{trace.model} learned {learned} of {size} images in {words.count(steps[-1], 'step')}; "
+        f"the loss went from {run.losses[0]:.2f} to {run.losses[-1]:.2f}."
+    )
+    metrics = {"steps": steps[-1], "final_loss": run.losses[-1], "accuracy": learned / size}
+    if learned > 0.75 * size:
+        return Outcome(summary, metrics, exhibits=exhibits)
+    status = Status.WARNED if run.losses[-1] < run.losses[0] / 2 else Status.FAILED
+    message = f"{summary} A model that cannot memorise one batch will not learn the dataset."
+    fix = "Check that the weights are sound and that the output depends on the input."
+    return Outcome(summary, metrics, [Finding(status, "stuck", message, fix, exhibits=exhibits)])

@@ -1,0 +1,176 @@
+"""Lays one picture over another and measures how well they agree."""
+
+import functools
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from PIL import Image
+
+SIDE = 96  # Pictures are compared as grey squares of at most this side.
+SKETCH = 32
+GLANCE = 12
+ORIENTATIONS = 8
+
+
+def grey_square(picture: Image.Image) -> np.ndarray:
+    """Squashed, which makes a stretched copy look like its original."""
+    side = int(np.clip(np.sqrt(picture.width * picture.height), SKETCH, SIDE))
+    return _resized(np.asarray(picture.convert("L")), side)
+
+
+def _resized(square: np.ndarray, side: int) -> np.ndarray:
+    if square.shape == (side, side):
+        return square
+    return cv2.resize(square, (side, side), interpolation=cv2.INTER_AREA)
+
+
+def sketch(square: np.ndarray) -> np.ndarray:
+    return _resized(square, SKETCH).astype(np.float32)
+
+
+def oriented(squares: np.ndarray, orientation: int) -> np.ndarray:
+    """One of the eight flips and quarter turns of the last two axes."""
+    flipped = squares[..., ::-1] if orientation >= 4 else squares
+    return np.ascontiguousarray(np.rot90(flipped, orientation % 4, axes=(-2, -1)))
+
+
+def _view(zoom: tuple[float, float], x: float = 0, y: float = 0, degrees: float = 0) -> np.ndarray:
+    """Maps a view's coordinates to its picture's, both from -1 to 1. x and y pan it."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    wide, high = zoom
+    return np.array(
+        [[wide * cos, -wide * sin, x * (1 - wide)], [high * sin, high * cos, y * (1 - high)]]
+    )
+
+
+_PANS = (-1, 0, 1)
+VIEWS = np.array(
+    [
+        _view((1, 1)),
+        *(_view((z, z), x, y) for z in (0.9, 0.8, 0.7) for x in _PANS for y in _PANS),
+        *(_view((z, z), x, y) for z in (0.8, 0.7) for x in (-0.5, 0.5) for y in (-0.5, 0.5)),
+        *(_view((z, 1), x=x) for z in (0.8, 0.67) for x in _PANS),
+        *(_view((1, z), y=y) for z in (0.8, 0.67) for y in _PANS),
+        *(_view((z, z), degrees=d) for z in (1, 0.82) for d in (-20, -10, 10, 20)),
+        _view((0.6, 0.6)),
+    ]
+)
+
+
+def _in_pixels(view: np.ndarray, side: int) -> np.ndarray:
+    centre = (side - 1) / 2
+    shift = centre - view[:, :2].sum(1) * centre + view[:, 2] * side / 2
+    return np.column_stack([view[:, :2], shift]).astype(np.float32)
+
+
+def _from_pixels(warp: np.ndarray, side: int) -> np.ndarray:
+    centre = (side - 1) / 2
+    return np.column_stack(
+        [warp[:, :2], (warp[:, 2] - centre + warp[:, :2].sum(1) * centre) * 2 / side]
+    )
+
+
+def _warped(square: np.ndarray, view: np.ndarray) -> np.ndarray:
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    warp = _in_pixels(view, len(square))
+    return cv2.warpAffine(square, warp, square.shape, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+@functools.cache
+def _glance_operators() -> np.ndarray:
+    """Warping, shrinking and high-passing are linear, so each view of a sketch is one matrix."""
+    inner = np.diag([0.85, 0.85, 1])  # A turned copy has blank corners.
+    basis = np.eye(SKETCH * SKETCH, dtype=np.float32).reshape(-1, SKETCH, SKETCH)
+    blur = np.stack(
+        [cv2.GaussianBlur(b, (0, 0), 0.9) - cv2.GaussianBlur(b, (0, 0), 4) for b in basis]
+    )
+    steps = (np.arange(GLANCE) + 0.5) / GLANCE * 2 - 1
+    grid = np.stack([*np.meshgrid(steps, steps), np.ones((GLANCE, GLANCE))]).reshape(3, -1)
+    points = np.clip((VIEWS @ inner @ grid + 1) * SKETCH / 2 - 0.5, 0, SKETCH - 1)
+    x, y = np.maximum(0, 1 - np.abs(points[..., None] - np.arange(SKETCH))).transpose(1, 0, 2, 3)
+    sampling = (y[..., :, None] * x[..., None, :]).reshape(-1, SKETCH * SKETCH).astype(np.float32)
+    return np.asarray(blur.reshape(len(basis), -1) @ sampling.T)
+
+
+def glances(sketches: np.ndarray, views: int = len(VIEWS)) -> np.ndarray:
+    """(pictures, views, GLANCE, GLANCE), of unit length. The first view is the whole picture."""
+    seen = sketches.reshape(len(sketches), -1) @ _glance_operators()[:, : views * GLANCE**2]
+    seen = seen.reshape(len(sketches), views, -1)
+    seen -= seen.mean(-1, keepdims=True)
+    # The floor keeps a blank picture from matching by its rounding noise.
+    seen /= np.maximum(np.linalg.norm(seen, axis=-1, keepdims=True), 1.0)
+    return seen.reshape(len(sketches), views, GLANCE, GLANCE)
+
+
+@dataclass(frozen=True)
+class Match:
+    outline: float = 0.0  # Correlation of the high-passed pixels, which strong edges dominate.
+    detail: float = 0.0  # The same with every patch given a like weight.
+    worst: float = 0.0  # In the part of the picture that agrees least.
+    overlap: float = 0.0  # The share of the whole picture that the other shows.
+    distortion: float = 0.0
+
+
+def compare(whole: np.ndarray, part: np.ndarray, view: np.ndarray) -> Match:
+    """Refines `view`, which roughly turns `whole` into `part`, and scores the result."""
+    side = min(len(whole), len(part))
+    whole, part = (_resized(square, side).astype(np.float32) for square in (whole, part))
+    shown = _without_fill(part)
+    for level in sorted({SKETCH, min(side, 64)}):
+        view, agreement = _refine(whole, part, shown, view, level)
+        if agreement < 0.8:
+            return Match()
+    inside = (_warped(np.pad(_without_fill(whole)[1:-1, 1:-1], 1), view) > 0.99) & (shown > 0)
+    if inside.mean() < 0.5:
+        return Match()
+    stretch = np.linalg.svd(view[:, :2], compute_uv=False)
+    overlap = float(inside.mean() * stretch.prod())
+    scores = _agreement(_warped(whole, view), part, inside.astype(np.float32))
+    return Match(*scores, overlap, float(stretch[0] / stretch[1]))
+
+
+def _without_fill(square: np.ndarray) -> np.ndarray:
+    """1 but for the plain wedges that a turn leaves in all four corners."""
+    last = len(square) - 1
+    seeds = ((3, 0), (last, 3), (last - 3, last), (0, last - 3))
+    if max(abs(square[y, x] - square[0, 0]) for x, y in seeds) <= 6:
+        fill = np.zeros((last + 3, last + 3), np.uint8)
+        flags = 4 | cv2.FLOODFILL_MASK_ONLY | cv2.FLOODFILL_FIXED_RANGE | 1 << 8
+        for seed in seeds:
+            cv2.floodFill(square, fill, seed, (0,), (6,), (6,), flags)
+        wedges = np.ascontiguousarray(fill[1:-1, 1:-1])
+        if wedges.mean() < 0.22:
+            return 1 - cv2.dilate(wedges, np.ones((3, 3), np.uint8)).astype(np.float32)
+    return np.ones_like(square)
+
+
+def _refine(
+    whole: np.ndarray, part: np.ndarray, shown: np.ndarray, view: np.ndarray, side: int
+) -> tuple[np.ndarray, float]:
+    # OpenCV masks the image that it moves, so the part is moved onto the whole.
+    warp = cv2.invertAffineTransform(_in_pixels(view, side))
+    mask = (_resized(shown, side) > 0.99).astype(np.uint8)
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 5e-4)
+    try:
+        agreement, warp = cv2.findTransformECC(
+            _resized(whole, side), _resized(part, side), warp, cv2.MOTION_AFFINE, stop, mask, 3
+        )
+    except cv2.error:  # Its way of saying that the pictures do not converge.
+        return view, 0.0
+    return _from_pixels(cv2.invertAffineTransform(warp), side), float(agreement)
+
+
+def _agreement(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> tuple[float, float, float]:
+    def local(values: np.ndarray, sigma: float) -> np.ndarray:
+        weight = cv2.GaussianBlur(inside, (0, 0), sigma)
+        return cv2.GaussianBlur(values * inside, (0, 0), sigma) / np.maximum(weight, 1e-3)
+
+    a, b = ((local(x, 0.7) - local(x, 2.5)) * inside for x in (a, b))
+    a, b = (x / max(float(np.sqrt((x * x).sum() / inside.sum())), 0.25) for x in (a, b))
+    outline = float((a * b).sum() / inside.sum())
+    weight = 1 / (local(a * a + b * b, 2.5) + 0.15)
+    shared, energy = 2 * a * b * weight, (a * a + b * b) * weight
+    detail = float(shared.sum() / max(energy.sum(), 1e-6))
+    shared, energy = _resized(shared, 4), _resized(energy, 4)
+    return outline, detail, float(1 - ((energy - shared) / (energy + 0.2)).max())

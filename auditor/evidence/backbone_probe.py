@@ -1,0 +1,64 @@
+"""The same probe on the frozen features of the user's backbone, on a bounded sample."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from auditor.cache import Cache
+from auditor.config import Config
+from auditor.evidence import linear
+from auditor.evidence.device import Device
+from auditor.evidence.embeddings import Embeddings, unit
+from auditor.evidence.encoder import Encoder
+from auditor.evidence.features import Features
+from auditor.evidence.kin import Kin
+from auditor.evidence.predictions import Predictions
+from auditor.evidence.scan import Scan
+from auditor.evidence.survey import SHORT_SIDE
+from auditor.inputs.samples import Target
+from auditor.progress import Progress
+
+if TYPE_CHECKING:
+    from auditor.inputs.weights import Weights
+
+CPU_SAMPLE, GPU_SAMPLE = 200, 5000
+LEAST_PER_CLASS = 5
+
+
+@dataclass(frozen=True)
+class BackboneProbe:
+    """Both are cross-validated on the same sample, so that they can be compared."""
+
+    backbone: Predictions
+    embedder: Predictions
+
+
+def measure(
+    target: Target,
+    scan: Scan,
+    backbone: "Weights",
+    embeddings: Embeddings,
+    features: Features,
+    kin: Kin,
+    device: Device,
+    config: Config,
+    cache: Cache,
+    progress: Progress,
+) -> BackboneProbe | None:
+    """None where the sample is too small for the classes, or the two models are one."""
+    # Drawn without regard to labels or splits, so that relabelling recomputes nothing.
+    rows = scan.sample(scan.readable, CPU_SAMPLE if device.is_cpu else GPU_SAMPLE, config.seed)
+    rows, classes = rows[target.labelled[rows]], len(target.classes)
+    is_embedder = backbone.sha256 == embeddings.encoder.weights.sha256
+    if is_embedder or len(np.unique(kin.family[rows])) < LEAST_PER_CLASS * classes:
+        return None
+    encoder = Encoder(backbone, backbone.recipe_at(SHORT_SIDE), device, cache, progress)
+    seen = unit(encoder.rows(scan, rows, f"Probing {backbone.name}"))
+    labels = target.labels[rows]
+    folds, where = kin.folds(rows, labels), f"on a cross-validated sample of {len(rows):,}"
+    scored = (
+        Predictions(target, rows, linear.out_of_fold(x, labels, classes, folds), where)
+        for x in (linear.Projection.of(seen)(seen), features.vectors[rows])
+    )
+    return BackboneProbe(*scored)

@@ -1,0 +1,42 @@
+"""The rows that must never be on both sides of a held-out measurement."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditor.config import Config
+from auditor.evidence.copies import Copies, joined
+from auditor.evidence.linear import deal_folds
+from auditor.evidence.scan import Scan
+from auditor.inputs.samples import Samples
+
+
+@dataclass(frozen=True)
+class Kin:
+    family: np.ndarray  # For each row, the first row that shares its picture, scene or group.
+    order: np.ndarray  # A seeded random rank for each row, which follows from its content.
+
+    def folds(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return deal_folds(labels, self.family[rows], self.order[rows])
+
+    def one_each(self, among: np.ndarray, partition: np.ndarray) -> np.ndarray:
+        """One row of the mask for each part of the partition, in random order."""
+        rows = np.flatnonzero(among)
+        rows = rows[np.argsort(self.order[rows])]
+        return rows[np.sort(np.unique(partition[rows], return_index=True)[1])]
+
+
+def group_partition(samples: Samples) -> np.ndarray:
+    first: dict[str, int] = {}
+    groups = samples.groups or [""] * len(samples)
+    return np.array(
+        [first.setdefault(name, row) if name else row for row, name in enumerate(groups)]
+    )
+
+
+def measure(samples: Samples, scan: Scan, copies: Copies, config: Config) -> Kin:
+    same_group = np.column_stack([np.arange(len(samples)), group_partition(samples)])
+    order = np.empty(len(samples), int)
+    by_content = np.argsort(scan.digests, kind="stable")
+    order[by_content] = np.random.default_rng(config.seed).permutation(len(samples))
+    return Kin(joined(copies.scene, same_group), order)

@@ -1,0 +1,58 @@
+"""What each kind of leak adds to the probe's score, found by training again without it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditor.config import Config
+from auditor.evidence import linear
+from auditor.evidence.features import Features
+from auditor.evidence.leaks import Leaks
+from auditor.evidence.probe import LEAST_IMAGES, held_out_rows
+from auditor.evidence.scan import Scan
+from auditor.inputs.samples import Samples
+
+CONTROLS = 3
+# Weak regularization, since a fine-tuned network memorises its training images.
+STRENGTH = 100.0
+
+
+@dataclass(frozen=True)
+class Price:
+    """All three are scored on the same, whole held-out set."""
+
+    where: str
+    shipped: float
+    without: float
+    control: float  # Without as many random training images instead.
+    dropped: int
+
+
+def measure(
+    samples: Samples, scan: Scan, leaks: Leaks, features: Features, config: Config
+) -> dict[str, Price]:
+    """By the names of the fields of `Leaks`, for the first target."""
+    target, rng = samples.targets[0], np.random.default_rng(config.seed)
+    usable = scan.readable & target.labelled
+    train = np.flatnonzero(usable & (samples.splits == "train"))
+    held_out, where = held_out_rows(samples, usable)
+    if len(train) < LEAST_IMAGES or not len(held_out):
+        return {}
+
+    def score(rows: np.ndarray) -> float:
+        x, y = features.vectors, target.labels
+        model = linear.fit(x[rows], y[rows], len(target.classes), STRENGTH)
+        predicted = linear.decide(model(x[held_out]), target.multilabel)
+        return float(linear.hits(predicted, y[held_out]).mean())
+
+    prices, shipped = {}, score(train)
+    for kind in ("pictures", "groups", "scenes"):
+        kept = np.setdiff1d(train, getattr(leaks, kind).sources)
+        if len(kept) == len(train):
+            prices[kind] = Price(where, shipped, shipped, shipped, 0)
+        elif len(kept) >= 2:
+            control = np.mean([score(rng.choice(train, len(kept), False)) for _ in range(CONTROLS)])
+            prices[kind] = Price(
+                where, shipped, score(kept), float(control), len(train) - len(kept)
+            )
+    return prices

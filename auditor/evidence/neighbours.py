@@ -1,0 +1,32 @@
+"""Each image's nearest other images in the embedder's features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditor.evidence.embeddings import Embeddings
+from auditor.evidence.scan import Scan
+from auditor.evidence.search import nearest
+
+COUNT = 20
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Among distinct files, so that a thousand copies of one do not crowd out all else."""
+
+    original: np.ndarray  # For each row, the first row with the same bytes or pixels.
+    rows: np.ndarray  # (images, up to COUNT), nearest first; all are originals.
+    similarity: np.ndarray  # Their cosines.
+
+
+def measure(scan: Scan, embeddings: Embeddings) -> Neighbours:
+    original = np.arange(len(scan.readable))
+    first: dict[object, int] = {}
+    for row in np.flatnonzero(scan.readable).tolist():
+        original[row] = first.setdefault(scan.facts["pixel_hash"][row] or scan.digests[row], row)
+    distinct = np.array(list(first.values()))
+    vectors = embeddings.vectors[distinct]
+    found, similarity = nearest(vectors, vectors, COUNT, without=np.arange(len(distinct)))
+    place = np.minimum(np.searchsorted(distinct, original), len(distinct) - 1)
+    return Neighbours(original, distinct[found][place], similarity[place])

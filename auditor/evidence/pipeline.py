@@ -1,0 +1,65 @@
+"""Learns what a transform does by feeding it probe images, whatever library it comes from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from auditor.inputs.recipe import Channels
+from auditor.inputs.torch_state import seeded
+
+TRIALS = 15
+SHAPE = (320, 256)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """The output is (pixel / 255 - mean) / std, with channels in this order."""
+
+    mean: Channels
+    std: Channels
+    order: str = "RGB"  # Or "BGR", and so on, or "grey".
+    size: tuple[int, int] | None = None  # Height and width; None where they follow the image's.
+    random: bool = False
+    affine: bool = True  # False if each image is normalized on its own; mean and std are then void.
+
+    def gap(self, mean: Channels, std: Channels) -> float:
+        """The largest change to any pixel against that normalization, in the latter's units."""
+        ends = np.array([[0.0], [1.0]])
+        return float(np.abs((ends - self.mean) / self.std - (ends - mean) / std).max())
+
+
+def describe(transform: Callable[[Image.Image], np.ndarray]) -> Pipeline:
+    rng = np.random.default_rng(0)
+    noise = Image.fromarray(rng.integers(0, 256, (12, 16, 3), np.uint8))
+    with seeded(0):
+        outputs = [transform(noise.resize(SHAPE)) for _ in range(TRIALS)]
+        random = any(not np.array_equal(output, outputs[0]) for output in outputs)
+        shape, other = outputs[0].shape, transform(noise.resize((300, 420))).shape
+
+        def response(colour: str) -> np.ndarray:
+            """(trials, 3). The median passes over padding and erased patches."""
+            image = Image.new("RGB", SHAPE, colour)
+            seen = (transform(image) for _ in range(TRIALS if random else 1))
+            return np.array([np.resize(np.median(x[:, ::4, ::4], axis=(1, 2)), 3) for x in seen])
+
+        black, white = _commonest(response("black"), -1), _commonest(response("white"), 1)
+        reds, greens, blues = (response(colour) for colour in ("#ff0000", "#00ff00", "#0000ff"))
+    size = (shape[1], shape[2]) if shape == other else None
+    span = white - black
+    if not np.isfinite(span).all() or np.abs(span).min() < 1e-6:
+        return Pipeline((0.0,) * 3, (1.0,) * 3, "RGB", size, random, affine=False)
+    mixing = np.array([np.median((seen - black) / span, axis=0) for seen in (reds, greens, blues)])
+    is_grey = np.ptp(mixing, axis=1).max() < 0.05
+    order = "grey" if is_grey else "".join("RGB"[k] for k in mixing.argmax(0))
+    return Pipeline(
+        tuple((-black / span).tolist()), tuple((1 / span).tolist()), order, size, random
+    )
+
+
+def _commonest(responses: np.ndarray, side: int) -> np.ndarray:
+    """Random brightness or colour moves a response inward or leaves it clipped at the true value,
+    so that value is the one that repeats. Failing that, the outermost is nearest to it."""
+    values, counts = np.unique(responses.astype(float).round(4), axis=0, return_counts=True)
+    return np.asarray(values[np.lexsort((side * values.sum(1), counts))[-1]])

@@ -1,0 +1,48 @@
+"""What the weights expect as input, what the user gives them, and what the data looks like."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from auditor.config import Config
+from auditor.evidence.pipeline import Pipeline, describe
+from auditor.evidence.scan import Scan
+from auditor.inputs.recipe import Channels, Recipe
+
+if TYPE_CHECKING:
+    from auditor.inputs.transforms import Transform
+    from auditor.inputs.weights import Weights
+
+SAMPLE = 256
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    weights: str
+    recipe: Recipe | None  # None where it is not known.
+    phases: dict[str, Pipeline]  # By a phrase such as "your transform".
+    data_mean: Channels  # Of the pixels, from 0 to 1.
+    data_std: Channels
+
+
+def measure(
+    scan: Scan, backbone: "Weights", user_transform: "Transform | None", config: Config
+) -> Preprocessing:
+    recipe, phases = backbone.recipe, {}
+    if user_transform:
+        phases["your transform"] = describe(user_transform)
+    elif config.mean or config.std or config.size:
+        # Some libraries state both for pixels from 0 to 255.
+        scale = 255 if max(config.mean or (0,)) > 1 and min(config.std or (2,)) > 1 else 1
+        mean = tuple(value / scale for value in config.mean) if config.mean else recipe.mean
+        std = tuple(value / scale for value in config.std) if config.std else recipe.std
+        size = config.size or recipe.size
+        phases["your preprocessing"] = Pipeline(mean, std, size=(size, size))
+    small = replace(recipe, size=64, interpolation="nearest")  # Smoothing would lower the std.
+    rows = scan.sample(scan.readable, SAMPLE, config.seed)
+    pixels = np.stack([small.fit(scan.picture(row)) for row in rows]).reshape(-1, 3) / 255
+    mean, std = tuple(pixels.mean(0).tolist()), tuple(pixels.std(0).tolist())
+    return Preprocessing(
+        backbone.name, recipe if backbone.recipe_known else None, phases, mean, std
+    )

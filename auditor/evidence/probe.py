@@ -1,0 +1,52 @@
+"""A linear classifier on the embedder's frozen features, scored on images that it has not seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditor import words
+from auditor.errors import Unavailable
+from auditor.evidence import linear
+from auditor.evidence.features import Features
+from auditor.evidence.kin import Kin
+from auditor.evidence.predictions import Predictions
+from auditor.evidence.scan import Scan
+from auditor.inputs.samples import Samples, Target
+
+LEAST_IMAGES = 10
+
+
+@dataclass(frozen=True)
+class Probe:
+    model: linear.Linear  # Fitted on `train`.
+    train: np.ndarray
+    held_out: Predictions  # On val and test, or without them out of fold.
+    majority: Predictions  # Always the commonest training label, on the same rows.
+    cross_validated: bool
+
+
+def held_out_rows(samples: Samples, usable: np.ndarray) -> tuple[np.ndarray, str]:
+    rows = np.flatnonzero(usable & (samples.splits != "train"))
+    return rows, "on " + words.listing(s for s in ("val", "test") if s in samples.splits[rows])
+
+
+def measure(samples: Samples, target: Target, scan: Scan, features: Features, kin: Kin) -> Probe:
+    usable = scan.readable & target.labelled
+    train = np.flatnonzero(usable & (samples.splits == "train"))
+    distinct = len(np.unique(kin.family[train]))
+    if len(train) < LEAST_IMAGES or distinct < 2:
+        raise Unavailable(
+            f"A probe needs {LEAST_IMAGES} labelled training images, not all of one scene or "
+            f"group, and there {words.are(len(train))} {len(train)}."
+        )
+    x, y, classes = features.vectors, target.labels, len(target.classes)
+    model = linear.fit(x[train], y[train], classes)
+    rows, where = held_out_rows(samples, usable)
+    if cross_validated := not len(rows):
+        rows, where = train, "in cross-validation"
+        probabilities = linear.out_of_fold(x[rows], y[rows], classes, kin.folds(rows, y[rows]))
+    else:
+        probabilities = model(x[rows])
+    prior = np.broadcast_to(target.counts(train) / len(train), probabilities.shape)
+    held_out, majority = (Predictions(target, rows, p, where) for p in (probabilities, prior))
+    return Probe(model, train, held_out, majority, cross_validated)

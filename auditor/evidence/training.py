@@ -1,0 +1,50 @@
+"""The training trace: what real forward and backward passes showed. Setup checks read only this."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+MISSING = -1.0  # In place of the norm of a gradient that was None.
+
+
+@dataclass(frozen=True)
+class FirstLoss:
+    """Of one head, before any update."""
+
+    target: str
+    loss: float
+    with_zero_head: float
+    outputs: int
+    multilabel: bool
+
+    @property
+    def expected(self) -> float:
+        return float(np.log(2 if self.multilabel else self.outputs))
+
+
+@dataclass(frozen=True)
+class Gradients:
+    layers: list[str]  # Those with a weight matrix, from input to output.
+    norms: np.ndarray  # (steps, layers)
+
+
+@dataclass(frozen=True)
+class Overfit:
+    images: list[int | bytes]  # As gallery tiles take them.
+    labels: list[str]
+    losses: np.ndarray  # Per step.
+    belief: np.ndarray  # (steps, examples): the probability given to the right answer.
+
+    @property
+    def learned(self) -> np.ndarray:
+        return np.asarray(self.belief[-1] > 0.5)
+
+
+@dataclass(frozen=True)
+class Trace:
+    model: str
+    head: str  # An expression for the last layer, such as "model.fc".
+    stock_head: bool  # As its library makes it.
+    first_losses: list[FirstLoss]
+    gradients: Gradients
+    overfit: Overfit

@@ -1,0 +1,81 @@
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from PIL import Image
+
+import auditor
+from auditor.cache import Shelf
+from auditor.progress import Progress
+from fixtures import datasets
+from fixtures.weights import edited_resnet18
+
+SMALL = "mobilenetv3_small_100"
+
+
+class Work(Progress):
+    """Records how much each model pass had to do."""
+
+    def __init__(self):
+        self.done = {}
+
+    @contextmanager
+    def track(self, title, total):
+        if title.startswith(("Looking", "Probing")):
+            self.done[title.split()[0]] = total
+        yield lambda done: None
+
+
+@pytest.fixture
+def run(tmp_path):
+    data = datasets.healthy(tmp_path / "data", {"train": 8})
+
+    def audit(**options):
+        defaults = {"backbone": "resnet18", "embedder": SMALL, "cache_dir": tmp_path / "cache"}
+        audit.report = auditor.audit(
+            data, select="data/baseline", progress=(work := Work()), **{**defaults, **options}
+        )
+        return work.done
+
+    audit.data = data
+    assert audit() == {"Looking": 24, "Probing": 24}
+    return audit
+
+
+def test_renaming_and_relabelling_recompute_no_embedding(run):
+    datasets.mislabel(run.data)
+    (run.data / "train" / datasets.CLASSES[2]).rename(run.data / "train" / "renamed")
+    assert run() == {}
+    assert "renamed" in run.report.dataset.classes
+
+
+def test_changed_content_and_changed_weights_are_recomputed(run, tmp_path):
+    path = run.data / datasets.pictures(run.data)[0]
+    Image.open(path).rotate(45).save(path)
+    assert run() == {"Looking": 1, "Probing": 1}
+    other = edited_resnet18(tmp_path, lambda state: state["conv1.weight"].mul_(0.9))
+    assert run(backbone=other) == {"Probing": 24}
+
+
+def test_a_damaged_cache_is_recomputed(run, tmp_path):
+    before = run.report["data/baseline"].metrics
+    for number, shard in enumerate(sorted((tmp_path / "cache").rglob("*.shard"))):
+        content = shard.read_bytes()
+        shard.write_bytes(content[:-500] + bytes(500) if number % 2 else content[:9])
+    assert run()
+    assert run.report["data/baseline"].metrics == before
+    assert run() == {}
+
+
+def test_no_cache_neither_reads_nor_writes(run, tmp_path):
+    assert run(no_cache=True) == {"Looking": 24, "Probing": 24}
+    shutil.rmtree(tmp_path / "cache")
+    run(no_cache=True)
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_shelf_returns_what_another_process_put(tmp_path):
+    Shelf(tmp_path).put({"a": b"one\n", "b": b""})
+    (tmp_path / "interrupted.part").write_bytes(b'[["c", 3, 0]]\n')
+    shelf = Shelf(tmp_path)
+    assert [shelf.get(key) for key in "abc"] == [b"one\n", b"", None]
