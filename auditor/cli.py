@@ -52,7 +52,7 @@ def _audit(data: str | Path, config: Config) -> int:
 
 
 def _declare_data(parser: ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="class folders, with or without splits")
+    parser.add_argument("data", metavar="DATA", help="a folder, a zip or a label table")
     add_options(parser.add_argument)
     parser.add_argument("--version", action="version", version=f"vision-auditor {__version__}")
 

@@ -107,6 +107,12 @@ class Config:
 
     backbone: str = _option("resnet50", _text, "MODEL", "the model that you will train")
     embedder: str = _option(DEFAULT_EMBEDDER, _text, "MODEL", "the model that looks at the data")
+    labels: Path | None = _option(None, _path, "FILE", "the label table, if it is not found")
+    label_column: tuple[str, ...] = _option(
+        (), _names, "NAME", "a target; repeat for several; a,b,c for multi-hot", many="append"
+    )
+    group_column: str | None = _option(None, _text, "NAME", "patient, video: stays in one split")
+    path_column: str | None = _option(None, _text, "NAME", "the column that names the images")
     mean: tuple[float, ...] | None = _option(
         None, _channels, "R,G,B", "the mean that you normalize with", many="values"
     )

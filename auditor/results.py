@@ -38,7 +38,7 @@ class Finding:
     message: str
     fix: str
     code: str = ""  # Lines to paste.
-    rows: Sequence[int] | np.ndarray = ()  # The images that get this check's flag.
+    rows: Sequence[int | np.integer] | np.ndarray = ()  # The images that get this check's flag.
     samples: list[str] = field(default_factory=list)  # Paths; the runner adds those of `rows`.
     cost: float | None = None  # Share of accuracy at stake, 0 to 1, where it was measured.
     exhibits: list[Exhibit] = field(default_factory=list)

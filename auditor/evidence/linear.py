@@ -81,7 +81,7 @@ def decide(probabilities: np.ndarray, multilabel: bool) -> np.ndarray:
 
 def hits(predicted: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Per row; a multi-label row is right when all of its labels are."""
-    return np.asarray((predicted == labels).all(1) if labels.ndim == 2 else predicted == labels)
+    return np.asarray((predicted == labels).all(1) if predicted.ndim == 2 else predicted == labels)
 
 
 def deal_folds(labels: np.ndarray, groups: np.ndarray, order: np.ndarray) -> np.ndarray:

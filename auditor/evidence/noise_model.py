@@ -22,7 +22,7 @@ def true_class_posterior(probabilities: np.ndarray, labels: np.ndarray) -> np.nd
         posterior = joint / np.maximum(joint.sum(1, keepdims=True), 1e-30)
         counts = np.zeros((classes, classes))
         np.add.at(counts.T, labels, posterior)
-        rate = np.clip(1 - np.trace(counts) / len(labels), 1e-4, 0.9)
+        rate = np.clip(1 - np.trace(counts) / len(labels), 0.02, 0.9)
         counts += PRIOR_IMAGES * _even_flips(rate, classes)
         flips = counts / counts.sum(1, keepdims=True)
     return np.asarray(posterior)

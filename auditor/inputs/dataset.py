@@ -1,20 +1,45 @@
 """Recognises what kind of dataset was given."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from auditor.config import Config
 from auditor.errors import AuditError
-from auditor.inputs.folders import read_folders
+from auditor.inputs.folders import place, read_folders
+from auditor.inputs.grids import TABLE_SUFFIXES
+from auditor.inputs.objects import read_objects
+from auditor.inputs.parquet_images import read_parquet_images
 from auditor.inputs.samples import Samples
-from auditor.inputs.tree import open_tree
+from auditor.inputs.sheet import to_samples
+from auditor.inputs.tables import find_listings, join
+from auditor.inputs.tree import Tree, open_tree, suffix
 
 
 def read_dataset(data: Any, config: Config) -> Samples:
-    tree = open_tree(Path(os.path.abspath(Path(data).expanduser())))  # noqa: PTH100
+    if not isinstance(data, str | os.PathLike):
+        return to_samples(read_objects(data, config), config)
+    location = Path(os.path.abspath(Path(data).expanduser()))  # noqa: PTH100
+    if location.is_file() and suffix(location.name) in TABLE_SUFFIXES:
+        alone = Tree(location.parent, lambda path, _: (location.parent / path).read_bytes())
+        if sheet := read_parquet_images(replace(alone, files=[location.name]), config):
+            return to_samples(replace(sheet, name=location.stem), config)
+        location, config = location.parent, replace(config, labels=location)
+    tree = open_tree(location)
+    if not config.labels and (sheet := read_parquet_images(tree, config)):
+        return to_samples(sheet, config)
     if not tree.images:
         raise AuditError(
-            f"There are no images in {data}; give the folder that holds one subfolder per class."
+            f"There are no images in {data}; give the folder that holds the class folders, or the "
+            "images and their label table."
         )
-    return read_folders(tree)
+    placement = place(tree)
+    listings, remarks = find_listings(tree, placement, config)
+    if listings:
+        samples = to_samples(join(tree, placement, listings, config), config)
+    elif config.label_column or config.group_column:
+        raise AuditError(f"{data} has no table for the columns that you name; give --labels.")
+    else:
+        samples = read_folders(tree, placement)
+    return replace(samples, remarks=[*samples.remarks, *remarks])

@@ -1,5 +1,6 @@
 """Reads splits and classes from the folders that the images lie in."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from auditor.inputs.samples import ClassFolders, Remark, Samples, Target
 from auditor.inputs.tree import Tree
 
 NO_CLASS = ("images", "image", "imgs", "img", "data", "unknown", "unlabeled", "unlabelled", "all")
+SHARD_WORDS = re.compile("part|batch|shard|chunk|image|img|folder|set")
 
 
 @dataclass(frozen=True)
@@ -55,15 +57,30 @@ def _key(name: str) -> str:
     return tidy(name).casefold()
 
 
-def read_folders(tree: Tree) -> Samples:
+@dataclass(frozen=True)
+class Placement:
+    top: str  # The wrapper folders.
+    roots: dict[str, str]
+    placed: dict[str, tuple[str, str | None]]  # Path -> split and class.
+
+    @property
+    def has_classes(self) -> bool:
+        """As against folders such as part_1 and part_2, or images and masks."""
+        names = {name for _, name in self.placed.values() if name}
+        stems = {re.sub(r"[\W\d_]+", " ", name).strip().lower() for name in names}
+        shards = len(stems) == 1 and SHARD_WORDS.search(next(iter(stems)))
+        return len(names) > 1 and not shards and stems.isdisjoint(NO_CLASS[:4])
+
+
+def place(tree: Tree) -> Placement:
     top = Branch("", tree.images).unwrapped()
     placed: dict[str, tuple[str, str | None]] = {}
     roots: dict[str, str] = {}
     if _splits_inside_classes(top):
         for folder in top.children():
             for part in folder.children():
-                place = (split_named(part.name) or "train", folder.name)
-                placed.update(dict.fromkeys(part.full_paths, place))
+                split = split_named(part.name) or "train"
+                placed.update(dict.fromkeys(part.full_paths, (split, folder.name)))
     else:
         classes: frozenset[str] = frozenset()
         for split, branch in _split_branches(top):
@@ -74,12 +91,17 @@ def read_folders(tree: Tree) -> Samples:
             placed.update(dict.fromkeys(branch.loose, (split, None)))
             for folder in folders:
                 placed.update(dict.fromkeys(folder.full_paths, (split, folder.name)))
-
-    paths = sorted(placed)
-    splits = [placed[path][0] for path in paths]
     named = [(name, split) for split, name in placed.values() if name is not None]
     spelling = class_spellings([name for name, _ in named], [split for _, split in named])
-    labels = [None if (name := placed[path][1]) is None else [spelling[name]] for path in paths]
+    placed = {path: (split, name and spelling[name]) for path, (split, name) in placed.items()}
+    return Placement(top.prefix, roots, placed)
+
+
+def read_folders(tree: Tree, placement: Placement) -> Samples:
+    placed, roots = placement.placed, placement.roots
+    paths = sorted(placed)
+    splits = [placed[path][0] for path in paths]
+    labels = [None if (name := placed[path][1]) is None else [name] for path in paths]
     return Samples(
         name=tree.name,
         location=tree.location,
@@ -87,7 +109,7 @@ def read_folders(tree: Tree) -> Samples:
         splits=np.array(splits),
         targets=[Target.of("label", labels)],
         read=lambda row: tree.read(paths[row]),
-        source="class folders" + (f" in {top.prefix}" if top.prefix else ""),
+        source="class folders" + (f" in {placement.top}" if placement.top else ""),
         remarks=_remarks(tree, placed),
         class_folders=_class_folders(tree, roots) if roots else None,
     )

@@ -1,5 +1,6 @@
 """The ways in which people spell splits and classes."""
 
+import functools
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -13,11 +14,22 @@ SPLIT_WORDS = {
 _SPLIT_WORD = re.compile(rf"({'|'.join(SPLIT_WORDS)})(set|data|dataset|images|imgs|list)?")
 
 
+@functools.lru_cache(4096)
 def split_named(name: str) -> str | None:
     """The split in a name such as "Training", "seg_test", "trainSet" or "valid-00000-of-00001"."""
     parts = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     found = {SPLIT_WORDS[match[1]] for part in parts if (match := _SPLIT_WORD.fullmatch(part))}
     return found.pop() if len(found) == 1 else None
+
+
+def split_in(path: str) -> str | None:
+    """That of the innermost part of the path that names one."""
+    return next(filter(None, map(split_named, reversed(path.split("/")))), None)
+
+
+def plain(header: str) -> str:
+    """A column's name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", header).casefold()
 
 
 def tidy(name: str) -> str:

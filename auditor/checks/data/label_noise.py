@@ -4,6 +4,7 @@ from auditor import words
 from auditor.checks.galleries import gallery, most_alike, tile
 from auditor.evidence.features import Features
 from auditor.evidence.label_audit import LabelAudit
+from auditor.evidence.linear import hits
 from auditor.exhibits import Strip
 from auditor.inputs.samples import Row, Samples, Target
 from auditor.results import Finding, Outcome, Status
@@ -30,20 +31,21 @@ def check(
     How to fix it: look at the suspects, most certain first, and relabel those that are wrong.
     """
     opinion, wrong = label_audit.opinion, label_audit.wrong
-    flagged = np.flatnonzero(label_audit.disputed & (wrong >= probability))
+    flagged = np.flatnonzero(wrong >= np.where(label_audit.disputed, 0.5, 1) * probability)
     flagged = flagged[np.argsort(-wrong[flagged])]
     chance, suggested = np.full(len(samples), np.nan), np.full(len(samples), "", object)
     chance[opinion.rows] = wrong
-    suggested[opinion.rows[flagged]] = opinion.column()[opinion.rows[flagged]]
+    better = label_audit.suggested
+    suggested[opinion.rows[flagged]] = ["|".join(target.decode(better[n])) for n in flagged]
 
     def shown(n: Row) -> Strip:
         row = opinion.rows[n]
         tiles = [tile(samples, row, suspect=True, caption=f"labelled {target.text(row)}")]
-        for label in (opinion.predicted[n], opinion.labels[n]):
-            sound = opinion.rows[(opinion.labels == label) & opinion.right]
+        for label in (better[n], opinion.labels[n]):
+            sound = opinion.rows[hits(opinion.labels, label) & opinion.right]
             alike = most_alike(features.vectors, row, sound)
             tiles += [tile(samples, other, caption=target.text(other)) for other in alike]
-        return Strip(tiles, f"Probably {suggested[row]} ({words.percent(wrong[n])})")
+        return Strip(tiles, f"Probably {suggested[row] or 'none'} ({words.percent(wrong[n])})")
 
     findings = []
     if len(flagged):

@@ -1,0 +1,154 @@
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from auditor import words
+from auditor.checks.galleries import gallery, strip
+from auditor.evidence.scan import Scan
+from auditor.exhibits import Table
+from auditor.inputs.names import tidy
+from auditor.inputs.samples import ClassFolders, Samples
+from auditor.results import Finding, Outcome, Status
+
+STOCK_SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
+PIXEL_FAULTS = {
+    "turned": (
+        "an EXIF rotation that a plain loader ignores, so the model sees them sideways or mirrored",
+        "image = PIL.ImageOps.exif_transpose(PIL.Image.open(path)).convert('RGB')",
+    ),
+    "clipped": (
+        "16-bit or float pixels that `convert('RGB')` clips to white or black",
+        "pixels = np.asarray(PIL.Image.open(path), np.float32)\n"
+        "top = 65535  # 4095 for 12-bit data, 1 for floats\n"
+        "image = PIL.Image.fromarray((pixels / top * 255).astype(np.uint8)).convert('RGB')",
+    ),
+    "hidden_colours": (
+        "transparency that `convert('RGB')` drops, which changes what the picture shows",
+        "rgba = PIL.Image.open(path).convert('RGBA')\n"
+        "white = PIL.Image.new('RGBA', rgba.size, 'white')\n"
+        "image = PIL.Image.alpha_composite(white, rgba).convert('RGB')",
+    ),
+}
+
+
+def check(samples: Samples, scan: Scan) -> Outcome:
+    """What would torchvision's ImageFolder get wrong here?
+
+    Why it matters: it numbers the classes of each split on its own, passes over some formats, reads
+    hidden files, ignores EXIF rotation and clips 16-bit pixels, all without a word.
+
+    How it is measured: its rules are applied to the folders and files. Class indices that differ
+    between splits fail, and the rest warns. With a label table, only the pixel rules apply, which
+    hold for any loader that calls `Image.open(path).convert("RGB")`.
+
+    When it is wrong: your own loader may already handle all of this.
+
+    How to fix it: give every split the same class folders, and open images as the finding shows.
+    """
+    findings: list[Finding] = []
+    if samples.class_folders:
+        findings += _shifted(samples, samples.class_folders)
+        findings += _listing(samples, scan, samples.class_folders)
+    for fault, (fact, code) in PIXEL_FAULTS.items():
+        if len(rows := np.flatnonzero(scan.facts[fault])):
+            message = f"{words.count(len(rows), 'image')} {words.have(len(rows))} {fact}."
+            shown = gallery("As they should look", [strip(samples, rows)])
+            fix = "Open images this way in training and in production."
+            findings.append(
+                Finding(Status.WARNED, fault, message, fix, code, rows, exhibits=[shown])
+            )
+    summary = f"A stock loader would misread this data in {words.count(len(findings), 'way')}."
+    if not findings:
+        summary = "A stock loader would read the same images and labels as the audit."
+    return Outcome(summary, {"mismatches": len(findings)}, findings)
+
+
+def _shifted(samples: Samples, folders: ClassFolders) -> Iterator[Finding]:
+    target, index = samples.targets[0], {}
+    places = {
+        s: {name: k for k, name in enumerate(names)} for s, names in folders.subfolders.items()
+    }
+    for row in np.flatnonzero(target.labelled):
+        split, path = samples.splits[row], samples.paths[row]
+        if path.startswith(root := folders.roots[split]):
+            index[row] = places[split][path.removeprefix(root).partition("/")[0]]
+    in_train = {target.labels[row]: k for row, k in index.items() if samples.splits[row] == "train"}
+    rows = [
+        row
+        for row, k in index.items()
+        if samples.splits[row] != "train" and in_train.get(target.labels[row], k) != k
+    ]
+    if rows:
+        lines = {
+            (target.text(row), in_train[target.labels[row]], str(samples.splits[row]), index[row])
+            for row in rows
+        }
+        name, train_index, split, own = min(lines)
+        odd = set(folders.subfolders["train"]) ^ set(folders.subfolders[split])
+        yield Finding(
+            Status.FAILED,
+            "shifted-indices",
+            f"ImageFolder would number {name} {train_index} in train but {own} in {split}, so "
+            f"{words.count(len(rows), 'held-out image')} would be scored against the wrong class. "
+            f"Only one of the two has {words.listing(map(_visible, sorted(odd)))}.",
+            "Give every split exactly the same class folders, or map classes by name.",
+            "held_out.samples = [(path, train.class_to_idx[held_out.classes[index]])\n"
+            "                    for path, index in held_out.samples]",
+            rows,
+            exhibits=[Table("Indices", ("Class", "In train", "Split", "There"), sorted(lines))],
+        )
+
+
+def _visible(name: str) -> str:
+    """Shows the difference between two names that look the same."""
+    return name if name == tidy(name) else ascii(name)
+
+
+def _listing(samples: Samples, scan: Scan, folders: ClassFolders) -> Iterator[Finding]:
+    labelled = samples.targets[0].labelled
+    roots = [
+        root for split, root in folders.roots.items() if labelled[samples.splits == split].any()
+    ]
+
+    def in_class(path: str) -> bool:
+        return any(path.startswith(root) and "/" in path.removeprefix(root) for root in roots)
+
+    def is_listed(path: str) -> bool:
+        return path.lower().endswith(STOCK_SUFFIXES)
+
+    rows = [r for r in np.flatnonzero(scan.readable & labelled) if not is_listed(samples.paths[r])]
+    if rows:
+        endings = sorted({PurePosixPath(samples.paths[row]).suffix or "none" for row in rows})
+        message = (
+            f"ImageFolder would pass over {words.count(len(rows), 'image')} in silence, for the "
+            f"extension: {words.listing(endings)}."
+        )
+        fix = "Convert them to JPEG or PNG, or give ImageFolder your own `is_valid_file`."
+        yield Finding(Status.WARNED, "dropped", message, fix, rows=rows)
+    clutter = [path for path in folders.clutter if in_class(path) and is_listed(path)]
+    if extra := clutter + [path for path in folders.loops if in_class(path)]:
+        message = (
+            f"ImageFolder would take hidden files or looping links for data ({len(extra):,} in "
+            f"all), and crash or repeat images: {words.listing(extra, 2)}."
+        )
+        yield Finding(Status.WARNED, "clutter", message, "Delete them.", samples=extra)
+    filled = {
+        root + path.removeprefix(root).partition("/")[0]
+        for path in (*samples.paths, *clutter)
+        for root in roots
+        if path.startswith(root) and is_listed(path)
+    }
+    split_of = {root: split for split, root in folders.roots.items()}
+    every = [root + name for root in roots for name in folders.subfolders[split_of[root]]]
+    if empty := [folder for folder in every if folder not in filled]:
+        message = (
+            f"ImageFolder would take {words.listing(empty)} for a class, find no image that it "
+            "knows there, and raise FileNotFoundError."
+        )
+        fix = "Delete a stray folder. For a real class, keep it and pass `allow_empty=True`."
+        yield Finding(Status.WARNED, "empty-folders", message, fix, samples=empty)
+    classes = samples.targets[0].classes
+    if all(map(str.isdecimal, classes)) and list(classes) != sorted(classes, key=int):
+        message = f"ImageFolder numbers classes as text ({', '.join(classes[:12])}), not by value."
+        yield Finding(Status.NOTED, "order", message, "Read predictions through `dataset.classes`.")

@@ -1,0 +1,62 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+
+from auditor import words
+from auditor.errors import Unavailable
+from auditor.evidence.scan import Scan
+from auditor.exhibits import Table
+from auditor.inputs.samples import Samples
+from auditor.results import Finding, Outcome, Status
+
+
+def check(samples: Samples, scan: Scan, *, strength: float = 0.5) -> Outcome:
+    """With several targets, how strongly does one predict another?
+
+    Why it matters: if species gives disease away, a model can score well on disease by recognising
+    the species, and fail on the first new combination.
+
+    How it is measured: each image's second target is guessed from the other images that share its
+    first. The strength is the share of the majority guess's errors that this removes, and is noted
+    from `strength`.
+
+    When it is wrong: in a hierarchy, such as genus and species, the link is the point.
+
+    How to fix it: judge the model within each value of the other target.
+    """
+    if len(samples.targets) < 2:
+        raise Unavailable("There is one target; give --label-column twice to audit two.")
+    findings, metrics, lines = [], {}, []
+    for given, guessed in itertools.permutations(samples.targets, 2):
+        rows = np.flatnonzero(scan.readable & given.labelled & guessed.labelled)
+        if len(rows) < 2:
+            continue
+        values, answers = ([target.text(row) for row in rows] for target in (given, guessed))
+        counts = pd.crosstab(np.array(values), np.array(answers)).to_numpy()
+        # The overall shares break ties, and stand in for a value that occurs once.
+        votes = counts + counts.sum(0) / (len(rows) + 1)
+        runner_up = np.sort(np.pad(votes, ((0, 0), (1, 0)), constant_values=-1))[:, -2]
+        right = (
+            counts[np.arange(len(counts)), votes.argmax(1)] * (votes.max(1) - 1 > runner_up)
+        ).sum()
+        accuracy, majority = right / len(rows), counts.sum(0).max() / len(rows)
+        gain = max(0.0, (accuracy - majority) / max(1 - majority, 1e-9))
+        metrics[f"{given.name}->{guessed.name}"] = gain
+        lines.append((given.name, guessed.name, *map(words.percent, (accuracy, majority, gain))))
+        if gain >= strength:
+            message = (
+                f"{given.name} alone predicts {guessed.name} for {words.percent(accuracy)} of the "
+                f"images, against {words.percent(majority)} for the commonest value."
+            )
+            fix = f"Judge {guessed.name} within each {given.name}, not only overall."
+            findings.append(Finding(Status.NOTED, f"{given.name}->{guessed.name}", message, fix))
+    if not lines:
+        raise Unavailable("No images are labelled for two targets.")
+    summary = "; ".join(
+        f"{a} predicts {b} at {x} (commonest value: {y})" for a, b, x, y, _ in lines
+    )
+    table = Table(
+        "One target from another", ("From", "To", "Right", "Commonest", "Strength"), lines
+    )
+    return Outcome(summary + ".", metrics, findings, [table])

@@ -1,0 +1,71 @@
+"""Turns an image that a Python object holds into a file's bytes."""
+
+import io
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+IMAGENET_MEAN, IMAGENET_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+
+
+def is_image(value: Any) -> bool:
+    is_record = isinstance(value, Mapping) and "bytes" in value
+    return is_record or isinstance(value, Image.Image | bytes) or getattr(value, "ndim", 0) >= 2
+
+
+def image_bytes(value: Any) -> bytes:
+    if isinstance(value, Mapping):
+        value = value["bytes"] or value["path"]
+    if isinstance(value, str | os.PathLike):
+        return Path(value).read_bytes()
+    if value is None or isinstance(value, bytes):
+        return value or b""
+    image = value if isinstance(value, Image.Image) else from_array(value)
+    kind = "PNG" if image.mode in ("1", "L", "LA", "P", "RGB", "RGBA") else "TIFF"
+    image.save(buffer := io.BytesIO(), kind, compress_level=1, exif=image.getexif())
+    return buffer.getvalue()
+
+
+def from_array(value: Any) -> Image.Image:
+    """Channels first or last; 8-bit, from 0 to 1, or normalized in one of the usual ways."""
+    array = np.asarray(value.detach().cpu().float() if hasattr(value, "detach") else value)
+    is_whole = "int" in str(value.dtype)
+    if array.ndim == 3 and array.shape[0] in (1, 3, 4) and array.shape[-1] not in (1, 3, 4):
+        array = np.moveaxis(array, 0, -1)
+    array = array[..., 0] if array.shape[2:] == (1,) else array
+    if array.ndim == 2 and array.max() > 255:
+        return Image.fromarray(array.astype(np.float32))
+    if not is_whole and array.max() <= 8:
+        if array.ndim == 3 and array.shape[2] == 3 and np.abs(array).max() > 1.001:
+            array = array * IMAGENET_STD + IMAGENET_MEAN
+        elif array.min() < 0:
+            array = (array - min(array.min(), -1)) / (max(array.max(), 1) - min(array.min(), -1))
+        array = array * 255
+    return Image.fromarray(np.nan_to_num(array).round().clip(0, 255).astype(np.uint8))
+
+
+class Spool:
+    """Keeps images on disk rather than in memory, for as long as anything can read them."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
+
+    def keep(self, data: bytes) -> Callable[[], bytes]:
+        with self._lock:
+            start, size = self._file.seek(0, os.SEEK_END), self._file.write(data)
+
+        def read() -> bytes:
+            with self._lock:
+                self._file.seek(start)
+                return self._file.read(size)
+
+        return read

@@ -1,0 +1,101 @@
+"""Parquet files that hold the images themselves, as Hugging Face publishes them."""
+
+import functools
+import posixpath
+import threading
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from auditor import words
+from auditor.config import Config
+from auditor.errors import AuditError
+from auditor.inputs.grids import Grid, arrow_grid
+from auditor.inputs.listing import column_named, take_splits
+from auditor.inputs.names import split_in
+from auditor.inputs.sheet import Sheet
+from auditor.inputs.tree import Tree, suffix
+
+
+def image_column(schema: pa.Schema, table: str, chosen: str | None) -> str | None:
+    def holds_bytes(kind: pa.DataType) -> bool:
+        is_struct = pa.types.is_struct(kind) and kind.get_field_index("bytes") >= 0
+        return bool(is_struct or pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
+
+    found = [column.name for column in schema if holds_bytes(column.type)]
+    if found and chosen:
+        return column_named(chosen, found, table, "--path-column")
+    found = [name for name in found if name in ("image", "img")] or found
+    if len(found) > 1:
+        raise AuditError(
+            f"In {table}, {words.listing(found)} each hold images; choose one with --path-column."
+        )
+    return found[0] if found else None
+
+
+def add_rows(sheet: Sheet, grid: Grid, paths: list[str], split: str | None) -> None:
+    columns = {name: [row[k] for row in grid.rows] for k, name in enumerate(grid.header or ())}
+    splits = take_splits(grid.name, columns) or [split] * len(paths)
+    for n, path in enumerate(paths):
+        sheet.add(path, splits[n] or "train", {name: cells[n] for name, cells in columns.items()})
+
+
+def read_parquet_images(tree: Tree, config: Config) -> Sheet | None:
+    """An image's path is its file's, then "#" and its row. None if no file holds images."""
+    files = {}
+    for name in sorted(name for name in tree.files if suffix(name) == "parquet"):
+        try:
+            column = image_column(_open(tree, name).schema_arrow, name, config.path_column)
+        except (OSError, pa.ArrowException) as error:
+            raise AuditError(
+                f"Cannot read {name} ({words.first_line(error)}); fetch it again."
+            ) from None
+        if column:
+            files[name] = column
+    if not files:
+        return None
+    sheet = Sheet(tree.name, tree.location, "Parquet", parquet_reader(tree, files.__getitem__))
+    for name, column in files.items():
+        file = _open(tree, name)
+        table = file.read([other for other in file.schema_arrow.names if other != column])
+        grid = arrow_grid(name, table.replace_schema_metadata(file.schema_arrow.metadata))
+        size = file.metadata.num_rows
+        paths = [f"{name}#{row:0{len(str(size))}}" for row in range(size)]
+        add_rows(sheet, grid, paths, split_in(posixpath.splitext(name)[0]))
+    return sheet
+
+
+def _open(tree: Tree, name: str) -> pq.ParquetFile:
+    on_disk = tree.location.is_dir()
+    return pq.ParquetFile(tree.location / name if on_disk else pa.BufferReader(tree.read(name)))
+
+
+def parquet_reader(tree: Tree, column_of: Callable[[str], str]) -> Callable[[str], bytes]:
+    lock = threading.Lock()
+
+    @functools.lru_cache(2)
+    def opened(name: str) -> tuple[pq.ParquetFile, np.ndarray]:
+        file = _open(tree, name)
+        sizes = [file.metadata.row_group(k).num_rows for k in range(file.num_row_groups)]
+        return file, np.cumsum([0, *sizes])
+
+    @functools.lru_cache(3)
+    def images(name: str, group: int) -> pa.ChunkedArray:
+        return opened(name)[0].read_row_group(group, [column_of(name)]).column(0)
+
+    def read(path: str) -> bytes:
+        name, _, row = path.rpartition("#")
+        try:
+            with lock:
+                starts = opened(name)[1]
+                group = int(np.searchsorted(starts, int(row), "right")) - 1
+                cell = images(name, group)[int(row) - starts[group]].as_py()
+        except pa.ArrowException as error:
+            raise OSError(words.first_line(error)) from None
+        if isinstance(cell, dict):
+            return bytes(cell["bytes"] or (tree.read(cell["path"]) if cell.get("path") else b""))
+        return bytes(cell or b"")
+
+    return read

@@ -1,0 +1,194 @@
+"""Finds the label tables beside the images, and joins them into one sheet."""
+
+import os
+import posixpath
+from collections import defaultdict
+from dataclasses import replace
+
+from auditor import words
+from auditor.config import Config
+from auditor.errors import AuditError
+from auditor.inputs.file_index import FileIndex
+from auditor.inputs.folders import Placement
+from auditor.inputs.grids import TABLE_SUFFIXES, read_grid
+from auditor.inputs.label_columns import is_label_name
+from auditor.inputs.listing import Entry, Listing, list_images
+from auditor.inputs.names import plain, split_in, split_named
+from auditor.inputs.samples import Remark
+from auditor.inputs.sheet import Sheet
+from auditor.inputs.tree import Tree, suffix
+
+MOST_TABLES = 200  # Beyond that they are sidecars, one to an image.
+FOLDER_COLUMN = "folder"
+
+
+def find_listings(
+    tree: Tree, placement: Placement, config: Config
+) -> tuple[list[Listing], list[Remark]]:
+    if config.labels:
+        return [_named_listing(tree, config)], []
+    images = {posixpath.splitext(path)[0] for path in tree.images}
+    names = [n for n in tree.files if _may_be_table(n) and posixpath.splitext(n)[0] not in images]
+    names = sorted(names, key=lambda name: name.count("/"))[:MOST_TABLES]
+    index = FileIndex(tree.images if names else [])
+    listings, remarks = [], []
+    for name in names:
+        try:
+            listing = list_images(read_grid(name, _read(tree, name)), index, config.path_column)
+        except AuditError as error:
+            if not placement.has_classes or _wants_columns(config):
+                raise
+            fix = "The labels were taken from the folders; ignore this if that is right."
+            remarks.append(Remark("unread-table", str(error), fix, [name], harmless=True))
+            continue
+        if listing and listing.entries:
+            listings.append(listing)
+    if any(split_in(posixpath.splitext(listing.name)[0]) == "val" for listing in listings):
+        listings = [listing for listing in listings if "trainval" not in plain(listing.name)]
+    if names and not listings and not placement.has_classes:
+        raise AuditError(
+            f"No column of {words.listing(names)} names the images, such as {tree.images[0]}, and "
+            "there are no class folders; give a table of file names and labels with --labels."
+        )
+    listed = {entry.path for listing in listings for entry in listing.entries}
+    is_partial = len(listed) < len(tree.images) / 2
+    if listings and placement.has_classes and is_partial and not _wants_columns(config):
+        unused = [listing.name for listing in listings]
+        message = f"The labels are from the folders, as {words.listing(unused)} lists few images."
+        fix = "Give --labels if the table is the one to use."
+        return [], [*remarks, Remark("unused-table", message, fix, unused, harmless=True)]
+    return listings, remarks
+
+
+def _wants_columns(config: Config) -> bool:
+    return bool(config.label_column or config.group_column or config.path_column)
+
+
+def _may_be_table(name: str) -> bool:
+    stem = posixpath.splitext(posixpath.basename(name))[0]
+    if suffix(name) == "txt":
+        return bool(split_named(stem)) or "label" in stem.lower()
+    return suffix(name) in TABLE_SUFFIXES and not stem.startswith("~$")
+
+
+def _read(tree: Tree, name: str) -> bytes:
+    try:
+        return tree.read(name)
+    except OSError as error:
+        raise AuditError(f"Cannot read {name} ({words.first_line(error)}); mend that.") from None
+
+
+def _named_listing(tree: Tree, config: Config) -> Listing:
+    """`--labels` is a path from the working folder, or from the dataset."""
+    assert config.labels
+    path, name = config.labels, config.labels.as_posix()
+    if suffix(name) in ("xlsx", "xls", "ods", "numbers"):
+        raise AuditError(f"{path} is a workbook; save its sheet as CSV UTF-8 and give that.")
+    if path.exists() or name not in tree.files:
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            raise AuditError(
+                f"Cannot read {path} ({words.first_line(error)}); give --labels a table file."
+            ) from None
+        name = os.path.relpath(path, tree.location).replace(os.sep, "/")
+        name = path.name if name.startswith("..") else name
+    else:
+        data = _read(tree, name)
+    listing = list_images(read_grid(name, data), FileIndex(tree.images), config.path_column)
+    if listing is None:
+        raise AuditError(
+            f"No column of {name} names the images, such as {tree.images[0]}; check that the "
+            "table belongs to this folder."
+        )
+    return listing
+
+
+def join(tree: Tree, placement: Placement, listings: list[Listing], config: Config) -> Sheet:
+    with_cells = [one for one in listings if any(entry.cells for entry in one.entries)] or listings
+    source = words.listing(listing.name for listing in with_cells)
+    sheet = Sheet(tree.name, tree.location, source, tree.read)
+    by_path = _by_path(listings)
+    headings = {name for own in by_path.values() for entry in own for name in entry.cells}
+    asked = [plain(name) for name in config.label_column]
+    from_folders = placement.has_classes and (
+        FOLDER_COLUMN in asked if asked else not any(map(is_label_name, headings))
+    )
+    splits_listed = any(entry.split for own in by_path.values() for entry in own)
+
+    def add(path: str, split: str | None, cells: dict[str, str]) -> None:
+        folder_split, folder = placement.placed.get(path, (None, None))
+        if from_folders and folder:
+            cells = {**cells, FOLDER_COLUMN if asked else "label": folder}
+        sheet.add(path, split or _folder_split(path, folder_split, placement), cells)
+
+    for path, entries in by_path.items():
+        # One table may give the splits and another the labels.
+        shared = {k: v for entry in entries if not entry.split for k, v in entry.cells.items()}
+        for entry in [entry for entry in entries if entry.split] or entries:
+            add(path, entry.split, {**shared, **entry.cells} if entry.exists else {})
+
+    homes = {posixpath.dirname(path) for path in by_path}
+    unlisted: list[str] = []
+    elsewhere: list[str] = []
+    for path in (path for path in tree.images if path not in by_path):
+        in_test = (
+            split_in(posixpath.dirname(path)) == "test" and posixpath.dirname(path) not in homes
+        )
+        if in_test or (from_folders and not splits_listed):
+            add(path, None, {})
+        else:
+            (unlisted if posixpath.dirname(path) in homes else elsewhere).append(path)
+    sheet.remarks += _remarks(listings, unlisted, elsewhere)
+    return sheet
+
+
+def _folder_split(path: str, placed: str | None, placement: Placement) -> str:
+    named = None if placement.has_classes else split_in(posixpath.dirname(path))
+    return named or placed or "train"
+
+
+def _by_path(listings: list[Listing]) -> dict[str, list[Entry]]:
+    """What a second table says of an image joins the first table's row, and must agree with it."""
+    by_path: dict[str, list[Entry]] = defaultdict(list)
+    told_by: dict[tuple[str, str | None], tuple[str, dict[str, str]]] = {}
+    spelling: dict[str, str] = {}
+    for listing in listings:
+        own = list(listing.entries[0].cells)
+        distinct = len({name.casefold() for name in own}) == len(own)
+        names = {n: spelling.setdefault(n.casefold(), n) if distinct else n for n in own}
+        for entry in listing.entries:
+            cells = {names[name]: cell for name, cell in entry.cells.items()}
+            table, known = told_by.setdefault((entry.path, entry.split), (listing.name, cells))
+            if table == listing.name:
+                by_path[entry.path].append(replace(entry, cells=cells))
+                continue
+            for name, cell in cells.items():
+                if known.setdefault(name, cell) != cell:
+                    raise AuditError(
+                        f"{table} and {listing.name} give {entry.path} a different {name}; choose "
+                        "one table with --labels."
+                    )
+    return by_path
+
+
+def _remarks(listings: list[Listing], unlisted: list[str], elsewhere: list[str]) -> list[Remark]:
+    remarks = []
+    for kind, paths, where in (
+        ("no-row", unlisted, ""),
+        ("other-folders", elsewhere, " elsewhere"),
+    ):
+        if paths:
+            message = (
+                f"{words.count(len(paths), 'image')}{where} {words.have(len(paths))} no row in a "
+                f"table, and {words.are(len(paths))} not audited: {words.listing(paths, 2)}."
+            )
+            fix = "Add their rows if they belong to the dataset."
+            remarks.append(Remark(kind, message, fix, paths, harmless=bool(where)))
+    for listing in listings:
+        if listing.nameless:
+            message = f"{listing.name} has {words.count(listing.nameless, 'row')} without an image."
+            remarks.append(
+                Remark("no-name", message, "Remove them.", [listing.name], harmless=True)
+            )
+    return remarks
