@@ -48,11 +48,11 @@ _PANS = (-1, 0, 1)
 VIEWS = np.array(
     [
         _view((1, 1)),
+        *(_view((z, z), degrees=d) for z in (1, 0.82) for d in (-10, 10, -20, 20)),
         *(_view((z, z), x, y) for z in (0.9, 0.8, 0.7) for x in _PANS for y in _PANS),
         *(_view((z, z), x, y) for z in (0.8, 0.7) for x in (-0.5, 0.5) for y in (-0.5, 0.5)),
         *(_view((z, 1), x=x) for z in (0.8, 0.67) for x in _PANS),
         *(_view((1, z), y=y) for z in (0.8, 0.67) for y in _PANS),
-        *(_view((z, z), degrees=d) for z in (1, 0.82) for d in (-20, -10, 10, 20)),
         _view((0.6, 0.6)),
     ]
 )
@@ -94,7 +94,8 @@ def _glance_operators() -> np.ndarray:
 
 
 def glances(sketches: np.ndarray, views: int = len(VIEWS)) -> np.ndarray:
-    """(pictures, views, GLANCE, GLANCE), of unit length. The first view is the whole picture."""
+    """(pictures, views, GLANCE, GLANCE), of unit length. The first view is the whole picture, and
+    the next two tilt it."""
     seen = sketches.reshape(len(sketches), -1) @ _glance_operators()[:, : views * GLANCE**2]
     seen = seen.reshape(len(sketches), views, -1)
     seen -= seen.mean(-1, keepdims=True)
@@ -108,8 +109,11 @@ class Match:
     outline: float = 0.0  # Correlation of the high-passed pixels, which strong edges dominate.
     detail: float = 0.0  # The same with every patch given a like weight.
     worst: float = 0.0  # In the part of the picture that agrees least.
-    overlap: float = 0.0  # The share of the whole picture that the other shows.
-    distortion: float = 0.0
+    texture: float = 0.0  # The share of it that is not plain.
+    shading: float = 0.0  # Near 0 for a drawing in two flat tones.
+    distortion: float = 0.0  # The warp's greatest stretch over its least.
+    movement: float = 0.0  # How far it moves the corners, where 2 is the whole side.
+    side: float = 0.0  # Of the squares that were compared.
 
 
 def compare(whole: np.ndarray, part: np.ndarray, view: np.ndarray) -> Match:
@@ -125,9 +129,19 @@ def compare(whole: np.ndarray, part: np.ndarray, view: np.ndarray) -> Match:
     if inside.mean() < 0.5:
         return Match()
     stretch = np.linalg.svd(view[:, :2], compute_uv=False)
-    overlap = float(inside.mean() * stretch.prod())
+    movement = float(np.abs(view - VIEWS[0]).sum(1).max())
     scores = _agreement(_warped(whole, view), part, inside.astype(np.float32))
-    return Match(*scores, overlap, float(stretch[0] / stretch[1]))
+    return Match(*scores, _shading(part), float(stretch[0] / stretch[1]), movement, side)
+
+
+def _shading(square: np.ndarray) -> float:
+    """Of the pixels that are not of the commonest tone, the share not of the next commonest."""
+    tones, left = np.bincount(square.astype(int).ravel() // 4, minlength=64), []
+    for _ in range(2):
+        peak = int(np.convolve(tones, np.ones(3), "same").argmax())
+        tones[max(0, peak - 1) : peak + 2] = 0
+        left.append(tones.sum())
+    return float(left[1] / max(left[0], 1))
 
 
 def _without_fill(square: np.ndarray) -> np.ndarray:
@@ -161,7 +175,9 @@ def _refine(
     return _from_pixels(cv2.invertAffineTransform(warp), side), float(agreement)
 
 
-def _agreement(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> tuple[float, float, float]:
+def _agreement(
+    a: np.ndarray, b: np.ndarray, inside: np.ndarray
+) -> tuple[float, float, float, float]:
     def local(values: np.ndarray, sigma: float) -> np.ndarray:
         weight = cv2.GaussianBlur(inside, (0, 0), sigma)
         return cv2.GaussianBlur(values * inside, (0, 0), sigma) / np.maximum(weight, 1e-3)
@@ -170,7 +186,8 @@ def _agreement(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> tuple[float,
     a, b = (x / max(float(np.sqrt((x * x).sum() / inside.sum())), 0.25) for x in (a, b))
     outline = float((a * b).sum() / inside.sum())
     weight = 1 / (local(a * a + b * b, 2.5) + 0.15)
+    texture = float(((local(a * b, 1.0) > 0.1) * inside).sum() / inside.sum())
     shared, energy = 2 * a * b * weight, (a * a + b * b) * weight
     detail = float(shared.sum() / max(energy.sum(), 1e-6))
     shared, energy = _resized(shared, 4), _resized(energy, 4)
-    return outline, detail, float(1 - ((energy - shared) / (energy + 0.2)).max())
+    return outline, detail, float(1 - ((energy - shared) / (energy + 0.2)).max()), texture

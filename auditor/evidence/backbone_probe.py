@@ -51,7 +51,7 @@ def measure(
     rows = scan.sample(scan.readable, CPU_SAMPLE if device.is_cpu else GPU_SAMPLE, config.seed)
     rows, classes = rows[target.labelled[rows]], len(target.classes)
     is_embedder = backbone.sha256 == embeddings.encoder.weights.sha256
-    if is_embedder or len(np.unique(kin.family[rows])) < LEAST_PER_CLASS * classes:
+    if is_embedder or len(rows) < LEAST_PER_CLASS * classes or len(np.unique(kin.family[rows])) < 2:
         return None
     encoder = Encoder(backbone, backbone.recipe_at(SHORT_SIDE), device, cache, progress)
     seen = unit(encoder.rows(scan, rows, f"Probing {backbone.name}"))

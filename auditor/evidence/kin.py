@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.config import Config
-from auditor.evidence.copies import Copies, joined
-from auditor.evidence.linear import deal_folds
+from auditor.evidence.copies import CROWD, Copies, joined
+from auditor.evidence.linear import FOLDS, deal_folds
 from auditor.evidence.scan import Scan
 from auditor.inputs.samples import Samples
 
@@ -39,4 +39,7 @@ def measure(samples: Samples, scan: Scan, copies: Copies, config: Config) -> Kin
     order = np.empty(len(samples), int)
     by_content = np.argsort(scan.digests, kind="stable")
     order[by_content] = np.random.default_rng(config.seed).permutation(len(samples))
-    return Kin(joined(copies.scene, same_group), order)
+    # One fixed camera makes all of a set one scene, which would leave nothing to hold out.
+    pervasive = np.bincount(copies.scene)[copies.scene] > max(CROWD, len(samples) / FOLDS)
+    scene = np.where(pervasive, copies.picture, copies.scene)
+    return Kin(joined(scene, same_group), order)

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
 FOLDS = 5
-WIDTH = 128
+WIDTH = 256
 MOST_FITTED = 50_000
 
 

@@ -14,8 +14,8 @@ from auditor.evidence.scan import Scan
 from auditor.evidence.search import nearest
 from auditor.progress import Progress
 
-BY_FEATURES, BY_GLANCE = 8, 3
-WORTH_ALIGNING = 0.7
+BY_FEATURES, BY_GLANCE = 20, 3
+WORTH_ALIGNING = 0.65
 MOST_ALIGNED = 6  # Per picture, which keeps the work linear however alike the pictures are.
 
 PAIR = np.dtype(
@@ -38,10 +38,11 @@ def measure(
         rows = np.unique(neighbours.original[scan.readable])
         squares = list(threaded(lambda row: alignment.grey_square(scan.picture(row)), rows))
         sketches = np.stack([alignment.sketch(square) for square in squares])
-        whole = alignment.glances(sketches, 1)[:, 0]
+        whole, *tilted = alignment.glances(sketches, 3).swapaxes(0, 1)
         turned = np.stack([alignment.oriented(whole, o) for o in range(alignment.ORIENTATIONS)], 1)
         turned = turned.reshape(len(rows), alignment.ORIENTATIONS, -1)
-        proposed = _propose(np.searchsorted(rows, neighbours.rows[rows, :BY_FEATURES]), turned)
+        poses = np.hstack([turned, np.stack(tilted, 1).reshape(len(rows), len(tilted), -1)])
+        proposed = _propose(np.searchsorted(rows, neighbours.rows[rows, :BY_FEATURES]), poses)
         starts = _best_starts(proposed, sketches, turned)
 
         def align(start: tuple[int, int, float, int, int]) -> tuple:
@@ -62,11 +63,11 @@ def measure(
     return cache.remember("matches", (embeddings.key, scan.digests), compute)["pairs"]
 
 
-def _propose(by_features: np.ndarray, turned: np.ndarray) -> np.ndarray:
+def _propose(by_features: np.ndarray, poses: np.ndarray) -> np.ndarray:
     """Sorted pairs, each in both orders. The embedder misses turned copies; the glances do not."""
-    count, orientations, _ = turned.shape
+    count, orientations, _ = poses.shape
     own = np.arange(count)
-    queries, upright = turned.reshape(count * orientations, -1), turned[:, 0].copy()
+    queries, upright = poses.reshape(count * orientations, -1), poses[:, 0].copy()
     found, scores = nearest(queries, upright, BY_GLANCE, without=own.repeat(orientations))
     best = np.argsort(-scores.reshape(count, -1), axis=1)[:, :BY_GLANCE]
     partners = np.hstack([by_features, np.take_along_axis(found.reshape(count, -1), best, 1)])

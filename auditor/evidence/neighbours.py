@@ -29,4 +29,4 @@ def measure(scan: Scan, embeddings: Embeddings) -> Neighbours:
     vectors = embeddings.vectors[distinct]
     found, similarity = nearest(vectors, vectors, COUNT, without=np.arange(len(distinct)))
     place = np.minimum(np.searchsorted(distinct, original), len(distinct) - 1)
-    return Neighbours(original, distinct[found][place], similarity[place])
+    return Neighbours(original, distinct[found][place], similarity[place] * scan.readable[:, None])

@@ -1,44 +1,64 @@
 """Separates a probe's doubt from the labels' errors.
 
-The true class is drawn from the probe's probabilities at some temperature, and the given label
-from the true class by a matrix of flips. Both are fitted by expectation-maximisation.
+The true class is drawn from the probe's probabilities at some sharpness, and the given label from
+the true class by a matrix of flips. Both are fitted to the given labels.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
-ROUNDS = 12
-PRIOR_IMAGES = 20.0  # How strongly each class's flips are drawn toward the set's overall rate.
+RATES = (0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
+ROUNDS = 10
+PRIOR_IMAGES = 100.0  # How strongly each class's flips are drawn toward the set's overall rate.
+# People err most on hard images, which a fit reads as a blunt probe and so counts too few errors.
+# On clean labels the fitted sharpness is typically about this, so a lower one is put down to them.
+LEAST_SHARPNESS = 1.5
+MOST_CELLS = 200_000
 
 
-def true_class_posterior(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each row, the probability of each true class, given the image and its label."""
+@dataclass(frozen=True)
+class Noise:
+    posterior: np.ndarray  # For each row, the probability of each true class, given its label.
+    strength: float  # The accuracy that the probe would have on true labels, by this model.
+
+
+def fit_noise(probabilities: np.ndarray, labels: np.ndarray) -> Noise:
     logs, classes = np.log(np.maximum(probabilities, 1e-9)), probabilities.shape[1]
-    flips = _even_flips(0.05, classes)
+    # A weak probe and noisy labels look much alike, so start from the least noise that fits.
+    surprises = np.array([_sharpness(logs, labels, _even_flips(r, classes))[1] for r in RATES])
+    least = RATES[int(np.argmax(surprises <= surprises.min() + 2))]
+    floor = max(RATES[0], 3 / (len(labels) + 50))  # A small set cannot show that it is clean.
+    flips = _even_flips(max(least, floor), classes)
     for _ in range(ROUNDS):
-        likelihood = flips[:, labels].T.astype(np.float32)
-        joint = softmax(_sharpness(logs, likelihood) * logs, axis=1) * likelihood
-        posterior = joint / np.maximum(joint.sum(1, keepdims=True), 1e-30)
-        counts = np.zeros((classes, classes))
-        np.add.at(counts.T, labels, posterior)
-        rate = np.clip(1 - np.trace(counts) / len(labels), 0.02, 0.9)
+        sharpness = _sharpness(logs, labels, flips)[0]
+        counts = np.zeros((classes, classes), np.float32)
+        np.add.at(counts.T, labels, _posterior(logs * sharpness, labels, flips))
+        rate = np.clip(1 - np.trace(counts) / len(labels), floor, 0.9)
         counts += PRIOR_IMAGES * _even_flips(rate, classes)
         flips = counts / counts.sum(1, keepdims=True)
-    return np.asarray(posterior)
+    strength = float(softmax(logs * sharpness, axis=1).max(1).mean())
+    return Noise(_posterior(logs * max(sharpness, LEAST_SHARPNESS), labels, flips), strength)
+
+
+def _posterior(logits: np.ndarray, labels: np.ndarray, flips: np.ndarray) -> np.ndarray:
+    return np.asarray(softmax(logits + np.log(flips.T)[labels], axis=1))
 
 
 def _even_flips(rate: float, classes: int) -> np.ndarray:
-    return np.where(np.eye(classes, dtype=bool), 1 - rate, rate / (classes - 1))
+    rate = min(rate, 0.8 * (1 - 1 / classes))  # Beyond chance, right and wrong would swap.
+    return np.where(np.eye(classes, dtype=bool), 1 - rate, rate / (classes - 1)).astype(np.float32)
 
 
-def _sharpness(logs: np.ndarray, likelihood: np.ndarray) -> float:
-    step = -(-logs.size // 200_000)
-    logs, likelihood = logs[::step], likelihood[::step]
+def _sharpness(logs: np.ndarray, labels: np.ndarray, flips: np.ndarray) -> tuple[float, float]:
+    """The one under which the labels surprise least, and that negative log-likelihood."""
+    step = -(-logs.size // MOST_CELLS)
+    logs, likelihood = logs[::step], flips.T[labels[::step]]
 
     def surprise(sharpness: float) -> float:
-        return float(
-            -np.log((softmax(sharpness * logs, axis=1) * likelihood).sum(1) + 1e-30).mean()
-        )
+        return float(-np.log((softmax(sharpness * logs, axis=1) * likelihood).sum(1)).sum())
 
-    return float(minimize_scalar(surprise, bounds=(0.2, 5), options={"xatol": 0.02}).x)
+    best = minimize_scalar(surprise, bounds=(0.2, 4), options={"xatol": 0.02})
+    return float(best.x), float(best.fun)

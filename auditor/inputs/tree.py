@@ -13,7 +13,7 @@ from auditor.formats import OUTPUT_MARKER
 from auditor.limits import MAX_FILE_BYTES, MAX_ZIP_BYTES
 
 IMAGE_SUFFIXES = frozenset(
-    "jpg jpeg jpe jfif pjpeg mpo png apng webp avif avifs heic heif tif tiff bmp gif ppm pgm pbm".split()  # noqa: SIM905
+    "jpg jpeg jpe jfif mpo png apng webp avif avifs heic heif tif tiff bmp gif ppm pgm pbm".split()  # noqa: SIM905
 )
 # Listed as samples, so that they are named as unreadable rather than passed over.
 UNSUPPORTED_SUFFIXES = frozenset("dcm jxl jp2 svg psd eps cr2 cr3 nef arw dng".split())  # noqa: SIM905

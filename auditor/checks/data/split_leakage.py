@@ -14,7 +14,13 @@ LISTED = 40
 
 
 def check(
-    samples: Samples, scan: Scan, copies: Copies, leaks: Leaks, leak_prices: dict[str, Price]
+    samples: Samples,
+    scan: Scan,
+    copies: Copies,
+    leaks: Leaks,
+    leak_prices: dict[str, Price],
+    *,
+    scene_share: float = 0.02,
 ) -> Outcome:
     """Which val or test images, or groups, are also in train?
 
@@ -22,10 +28,10 @@ def check(
     without telling you anything about new images.
 
     How it is measured: copies as in data/duplicates. A copy of a training picture fails, and so
-    does a group of `--group-column` that is on both sides. Another shot of a training scene warns,
-    as does a picture in both val and test. The price is a probe's accuracy on the whole held-out
-    set, trained as shipped (`accuracy_with`) and without the training copies (`accuracy_without`),
-    beside a control that drops as many random training images.
+    does a group of `--group-column` that is on both sides. A picture in both val and test warns,
+    as do other shots of training scenes, from `scene_share` of the held-out images. The price is a
+    probe's accuracy on the whole held-out set, trained as shipped (`accuracy_with`) and without the
+    training copies (`accuracy_without`), beside a control that drops as many random images.
 
     When it is wrong: a linear probe memorises less than a fine-tuned network, so the real price is
     usually higher.
@@ -81,7 +87,8 @@ def check(
         fix = (
             "Look at the pairs. If production will bring new scenes, keep each scene in one split."
         )
-        findings.append(finding(Status.WARNED, "scenes", message, fix))
+        status = Status.WARNED if size >= scene_share * held_out.sum() else Status.NOTED
+        findings.append(finding(status, "scenes", message, fix))
     if size := len(leaks.val_to_test.rows):
         message = (
             f"{share(leaks.val_to_test)} {words.are(size)} also in val, so choosing a model on val "

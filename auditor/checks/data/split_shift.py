@@ -1,14 +1,22 @@
 import numpy as np
 
+from auditor import words
 from auditor.checks.galleries import gallery, strip
+from auditor.evidence import traits
+from auditor.evidence.class_shifts import ClassShift
+from auditor.evidence.scan import Scan
 from auditor.evidence.split_differences import SplitDifference
 from auditor.inputs.samples import Samples
 from auditor.results import Finding, Outcome, Status
 
+FIX = "If that is not meant, add such images to train, or pool the data and split it again."
+
 
 def check(
     samples: Samples,
+    scan: Scan,
     split_differences: list[SplitDifference],
+    class_shifts: dict[str, list[ClassShift]],
     *,
     p_value: float = 0.005,
     separability: float = 0.65,
@@ -21,35 +29,51 @@ def check(
     How it is measured: a kernel permutation test on the embeddings, within each class and with one
     image per scene or group. It warns at `p_value`, and only if a classifier also tells the two
     sides apart with an AUC of `separability`, so that a trivial difference in a large set is quiet.
+    It also warns of a class that a probe knows in train but mostly misses in a held-out split. The
+    finding names what differs: light, colour, sharpness, size, shape or compression.
 
     When it is wrong: a test set that is meant to come from production should differ.
 
     How to fix it: add images from the held-out source to train, or split the pooled data again.
     """
+
+    def finding(split: str, facts: list[str], rows: np.ndarray, train: np.ndarray) -> Finding:
+        how = traits.contrast(scan.facts[train], scan.facts[rows])
+        message = " ".join(
+            [*facts, how or "Light, colour and size are alike; the content differs."]
+        )
+        strips = [strip(samples, rows, f"In {split}", True), strip(samples, train, "In train")]
+        exhibit = gallery("The two sides", strips)
+        return Finding(Status.WARNED, split, message, FIX, exhibits=[exhibit])
+
     findings, metrics = [], {}
     for found in split_differences:
-        difference = found.difference
-        metrics[f"p_value_{found.split}"] = difference.p_value
-        metrics[f"separability_{found.split}"] = difference.separability
-        if difference.p_value <= p_value and difference.separability >= separability:
+        difference, split = found.difference, found.split
+        metrics[f"p_value_{split}"] = difference.p_value
+        metrics[f"separability_{split}"] = difference.separability
+        shifts = [shift for own in class_shifts.values() for shift in own if shift.split == split]
+        if shifts:
+            recalls = words.listing(
+                f"{words.percent(shift.recall)} of {shift.label} in {split}, against "
+                f"{words.percent(shift.train_recall)} in train"
+                for shift in shifts
+            )
+            fact = f"A probe recognises {recalls}: another source, or another labelling rule."
+            rows = np.concatenate([shift.rows for shift in shifts])
+            train = np.concatenate([shift.train for shift in shifts])
+            findings.append(finding(split, [fact], rows, train))
+            lost = sum(len(shift.rows) * (shift.train_recall - shift.recall) for shift in shifts)
+            findings[-1].rows, findings[-1].cost = rows, lost / (samples.splits == split).sum()
+        elif difference.p_value <= p_value and difference.separability >= separability:
+            fact = (
+                f"The {split} images look unlike those of train: a classifier tells them apart "
+                f"with an AUC of {difference.separability:.2f}, where 0.5 is chance."
+            )
             typical = found.held_out[np.argsort(-difference.foreign)]
-            strips = [
-                strip(samples, typical, f"Most unlike train, in {found.split}", suspect=True),
-                strip(samples, found.train, "Random training images"),
-            ]
-            message = (
-                f"The {found.split} images look unlike those of train: a classifier tells them "
-                f"apart with an AUC of {difference.separability:.2f} (0.5 is chance; "
-                f"p = {difference.p_value:.2g}). The {found.split} score will measure that gap too."
-            )
-            fix = (
-                "If that is not meant, add such images to train, or pool the data and split again."
-            )
-            exhibit = gallery("The two sides", strips)
-            findings.append(Finding(Status.WARNED, found.split, message, fix, exhibits=[exhibit]))
-    summary = "; ".join(
-        f"train against {found.split}: AUC {found.difference.separability:.2f}, "
-        f"p = {found.difference.p_value:.2g}"
+            findings.append(finding(split, [fact], typical, found.train))
+    summary = " ".join(
+        f"Train against {found.split}: AUC {found.difference.separability:.2f}, "
+        f"p = {found.difference.p_value:.2g}."
         for found in split_differences
     )
-    return Outcome(summary[0].upper() + summary[1:] + ".", metrics, findings)
+    return Outcome(summary, metrics, findings)

@@ -1,0 +1,59 @@
+import numpy as np
+
+from auditor import words
+from auditor.checks.galleries import MOST_TILES, gallery, strip
+from auditor.evidence.belonging import Belonging
+from auditor.evidence.embeddings import Embeddings
+from auditor.evidence.quality import Quality
+from auditor.inputs.samples import Samples
+from auditor.results import Finding, Outcome, Status
+
+
+def check(
+    samples: Samples,
+    belonging: Belonging,
+    embeddings: Embeddings,
+    quality: Quality,
+    *,
+    likeness: float = 0.35,
+) -> Outcome:
+    """Which images do not belong in the set at all?
+
+    Why it matters: a logo, a screenshot or a photo of something else teaches the model nothing true
+    about its label.
+
+    How it is measured: each image's similarity to its kth nearest unrelated picture, where k is
+    1.5% of the set, so that a few strangers cannot vouch for each other. It is flagged under
+    `likeness` of the typical value, unless it resembles its class and that class is simply rare or
+    unusual. Blank images are left to data/image-quality.
+
+    When it is wrong: a rare but valid view looks foreign too.
+
+    How to fix it: remove those that do not belong.
+    """
+    score, target, vectors = belonging.score, samples.targets[0], embeddings.vectors
+    strange = (score < likeness) & ~quality.blank
+    if not target.multilabel:
+        for label in np.unique(target.labels[strange & target.labelled]):
+            own = np.flatnonzero((target.labels == label) & ~np.isnan(score))
+            if len(own) <= 4 * belonging.rank or strange[own].mean() > 0.3:
+                others = (vectors[own] @ vectors[own].sum(0) - 1) / max(len(own) - 1, 1)
+                strange[own] &= (others < likeness * np.median(others)) & (len(own) > 2)
+    rows = np.flatnonzero(strange)
+    rows = rows[np.argsort(score[rows])]
+    findings = []
+    if len(rows):
+        message = (
+            f"{words.count(len(rows), 'image')} {'looks' if len(rows) == 1 else 'look'} unlike "
+            "anything else in the set, and may show something other than the label."
+        )
+        starts = range(0, min(len(rows), 5 * MOST_TILES), MOST_TILES)
+        strips = [strip(samples, rows[start:], suspect=True) for start in starts]
+        strips.append(strip(samples, belonging.references, "Random images, for comparison"))
+        exhibit = gallery("The strangest first", strips, -(-len(rows) // MOST_TILES) + 1)
+        fix = "Remove those that do not belong."
+        findings.append(
+            Finding(Status.WARNED, "outliers", message, fix, "", rows, exhibits=[exhibit])
+        )
+    summary = f"{len(rows):,} of {np.isfinite(score).sum():,} images look foreign."
+    return Outcome(summary, {"outliers": len(rows)}, findings)

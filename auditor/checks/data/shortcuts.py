@@ -1,0 +1,104 @@
+from auditor import words
+from auditor.checks.galleries import MOST_TILES, gallery, tile
+from auditor.evidence.cues import FILE_CUES, Cue, Cues
+from auditor.evidence.scan import Scan
+from auditor.exhibits import Bars, Strip
+from auditor.inputs.samples import Row, Samples
+from auditor.results import Finding, Outcome, Status
+
+
+def check(
+    samples: Samples, scan: Scan, cues: Cues, *, lift: float = 0.5, marked_lift: float = 0.85
+) -> Outcome:
+    """Does size, format, colour, background or a table column give the label away?
+
+    Why it matters: a model takes the easiest road. If one class was saved at another size or bears
+    a mark, it learns that, scores well on your test set, and fails in production.
+
+    How it is measured: a small forest predicts each class from one cue alone, cross-validated on up
+    to 2,000 distinct pictures of the 40 largest classes. Its lift runs from 0 (chance) to 1, and
+    must beat that of shuffled labels. Size, aspect, format and JPEG quality warn from `lift`. The
+    corners, the border and table columns may be real signal, so they warn from `marked_lift` and
+    are noted below it. Colour and background are only ever noted.
+
+    When it is wrong: a cue that also holds in production is a feature, as with a flower's colour.
+
+    How to fix it: make the cue the same in every class, or collect each class from every source.
+    """
+
+    def status(cue: Cue) -> Status:
+        if cue.name in FILE_CUES and not cue.is_column:
+            return Status.WARNED
+        is_mark = cue.is_column or cue.name in ("corners", "border")
+        natural = [c for c in cues.found if c.name == "colour" and not c.is_column]
+        # Where the whole picture's colour does as well, the corner is just part of it.
+        beyond_colour = cue.is_column or cue.lift.max() > natural[0].lift[cue.lift.argmax()] + 0.1
+        return (
+            Status.WARNED
+            if is_mark and beyond_colour and cue.lift.max() >= marked_lift
+            else Status.NOTED
+        )
+
+    ranked = sorted(cues.found, key=lambda cue: -cue.lift.max())
+    series = {
+        "best class": [max(0.0, cue.lift.max()) for cue in ranked],
+        "with shuffled labels": [cue.chance for cue in ranked],
+    }
+    chart = Bars("How well each cue alone finds a class", [c.name for c in ranked], series, "lift")
+    telling = [cue for cue in ranked if cue.lift.max() >= max(lift, cue.chance + 0.15)]
+    findings = []
+    if telling := [cue for cue in telling if status(cue) is Status.WARNED] or telling:
+        findings.append(_finding(samples, scan, cues, telling, status(telling[0]), lift))
+        findings[0].exhibits.append(chart)
+    best = ranked[0]
+    summary = (
+        f"The most telling cue is {_name(best)}, with a lift of {best.lift.max():.2f} out of 1."
+    )
+    metrics = {f"lift:{cue.name}": cue.lift.max() for cue in cues.found}
+    return Outcome(summary, metrics, findings, [] if findings else [chart])
+
+
+def _name(cue: Cue) -> str:
+    return f"the column {cue.name}" if cue.is_column else f"the {cue.name}"
+
+
+def _finding(
+    samples: Samples, scan: Scan, cues: Cues, telling: list[Cue], status: Status, lift: float
+) -> Finding:
+    cue, *others = telling
+    k = int(cue.lift.argmax())
+
+    def value(row: Row) -> str:
+        facts = scan.facts[row]
+        if cue.is_column:
+            return samples.columns[cue.name][row]
+        size = f"{facts['width']} x {facts['height']}"
+        stated = (
+            size,
+            size,
+            f"{facts['format']} {facts['mode']}",
+            f"quality {facts['jpeg_quality']}",
+        )
+        return dict(zip(FILE_CUES, stated, strict=True)).get(cue.name, "")
+
+    message = (
+        f"From {_name(cue)} alone, {cues.classes[k]} is told from the rest with "
+        f"{words.percent(cue.accuracy)} balanced accuracy, where chance is 50%."
+    )
+    if len(cues.classes) > 2 and (
+        more := [n for j, n in enumerate(cues.classes) if j != k and cue.lift[j] >= lift]
+    ):
+        message += f" It also gives away {words.listing(more)}."
+    if others:
+        message += f" Other telling cues: {words.listing(map(_name, others))}."
+    if status is Status.WARNED:
+        message += " A model may learn that instead of the subject."
+        fix = "Make it the same in every class, or collect each class from every source."
+    else:
+        fix = "This may be real signal. It is a shortcut only if it will not hold in production."
+    sides = {cues.classes[k]: cue.examples, "Other classes": cues.rows[~cues.present[:, k]]}
+    strips = [
+        Strip([tile(samples, row, caption=value(row)) for row in rows[:MOST_TILES]], title)
+        for title, rows in sides.items()
+    ]
+    return Finding(status, cue.name, message, fix, exhibits=[gallery("Side by side", strips)])

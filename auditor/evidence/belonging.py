@@ -1,0 +1,40 @@
+"""How much each picture resembles the rest of the set."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditor.errors import Unavailable
+from auditor.evidence.copies import Copies
+from auditor.evidence.embeddings import Embeddings
+from auditor.evidence.kin import Kin
+from auditor.evidence.scan import Scan
+from auditor.evidence.search import nearest
+
+LEAST, MOST_REFERENCES = 30, 5000
+
+
+@dataclass(frozen=True)
+class Belonging:
+    score: np.ndarray  # For each row: 1 is typical, 0 is like nothing else; NaN if unreadable.
+    references: np.ndarray  # The rows that it was measured against.
+    rank: int  # Of the neighbour that counts, so that a few strangers cannot vouch for each other.
+    typical: float
+
+    def of(self, vectors: np.ndarray, all_vectors: np.ndarray) -> np.ndarray:
+        """The score of images from outside the set."""
+        similarity = nearest(vectors, all_vectors[self.references], self.rank)[1]
+        return np.asarray(similarity[:, -1] / self.typical)
+
+
+def measure(scan: Scan, embeddings: Embeddings, copies: Copies, kin: Kin) -> Belonging:
+    references = kin.one_each(scan.readable, copies.scene)[:MOST_REFERENCES]
+    if len(references) < LEAST:
+        raise Unavailable(f"Telling what belongs takes {LEAST} unrelated pictures.")
+    rank, vectors = max(5, round(0.015 * len(references))), embeddings.vectors
+    # One more, since most pictures meet themselves or their scene among the references.
+    similarity = nearest(vectors, vectors[references], rank + 1)[1][:, -1]
+    typical = float(np.median(similarity[references]))
+    return Belonging(
+        np.where(scan.readable, similarity / typical, np.nan), references, rank, typical
+    )

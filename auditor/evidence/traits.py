@@ -1,0 +1,59 @@
+"""Plain properties of images, for saying in words how two sets of them differ."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditor import words
+from auditor.evidence.two_samples import auc
+
+NOTABLE_AUC = 0.7
+
+
+@dataclass(frozen=True)
+class Trait:
+    name: str
+    less: str
+    more: str
+    of: Callable[[np.ndarray], np.ndarray]  # From FACTS records.
+    form: str = "{:.2f}"
+
+
+def _warmth(facts: np.ndarray) -> np.ndarray:
+    red, _, blue = facts["tiny"].mean((1, 2)).T / 255
+    return np.asarray(red - blue)
+
+
+def _jpeg_quality(facts: np.ndarray) -> np.ndarray:
+    return np.where(facts["jpeg_quality"], facts["jpeg_quality"], 100)
+
+
+TRAITS = (
+    Trait("brightness", "darker", "brighter", lambda facts: facts["brightness"]),
+    Trait("contrast", "lower in contrast", "higher in contrast", lambda facts: facts["contrast"]),
+    Trait("saturation", "greyer", "more colourful", lambda facts: facts["saturation"]),
+    Trait("warmth", "bluer", "redder", _warmth),
+    Trait("sharpness", "blurrier", "sharper or noisier", lambda facts: facts["sharpness"]),
+    Trait(
+        "side", "smaller", "larger", lambda f: np.sqrt(1.0 * f["width"] * f["height"]), "{:.0f} px"
+    ),
+    Trait("width over height", "taller", "wider", lambda facts: facts["width"] / facts["height"]),
+    Trait("JPEG quality", "more compressed", "less compressed", _jpeg_quality, "{:.0f}"),
+)
+
+
+def contrast(usual: np.ndarray, other: np.ndarray) -> str:
+    """How the second set of FACTS records differs, as a sentence, or nothing."""
+    is_other = np.arange(len(usual) + len(other)) >= len(usual)
+    chance = 3 * np.sqrt((len(usual) + len(other) + 1) / (12 * len(usual) * len(other)))
+    found = []
+    for trait in TRAITS:
+        first, second = trait.of(usual), trait.of(other)
+        lead = auc(np.concatenate([first, second]), is_other) - 0.5
+        was, now = (trait.form.format(np.median(values)) for values in (first, second))
+        if abs(lead) >= max(NOTABLE_AUC - 0.5, min(chance, 0.45)) and was != now:
+            word = trait.more if lead > 0 else trait.less
+            found.append((abs(lead), f"{word} ({trait.name} {now} against {was})"))
+    phrases = [phrase for _, phrase in sorted(found, reverse=True)[:3]]
+    return f"They are {words.listing(phrases)}." if phrases else ""

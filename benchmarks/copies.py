@@ -1,0 +1,104 @@
+"""Copies and leaks on cifair, flowers, office/amazon and bone-xray, beside two peers' rules."""
+
+import random
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from cleanvision import Imagelab
+from PIL import Image
+
+import auditor
+from auditor.evidence.copies import joined
+from auditor.evidence.search import nearest
+from benchmarks import edits
+from benchmarks.common import evidence, parser, print_table
+
+METHODS = ("vision-auditor", "CleanVision", "cleanlab's rule on our features")
+
+
+def groupings(root):
+    """For each method, a group number by path."""
+    store = evidence(root)
+    paths, vectors = store.get("samples").paths, store.get("embeddings").vectors
+    alone, row = np.arange(len(paths)), {path: n for n, path in enumerate(paths)}
+
+    lab = Imagelab(filepaths=[str(root / path) for path in paths], verbose=False)
+    lab.find_issues({"exact_duplicates": {}, "near_duplicates": {}}, n_jobs=1, verbose=False)
+    sets = lab.info["exact_duplicates"]["sets"] + lab.info["near_duplicates"]["sets"]
+    sets = [[row[Path(file).relative_to(root).as_posix()] for file in files] for files in sets]
+    hashed = np.array([(rows[0], other) for rows in sets for other in rows], int)
+
+    found, similarity = nearest(vectors, vectors, 10, without=alone)
+    rows, places = np.nonzero(1 - similarity < 0.13 * np.median(1 - similarity[:, 0]))
+    close = np.column_stack([rows, found[rows, places]])
+    groups = (store.get("copies").picture, joined(alone, hashed), joined(alone, close))
+    return [pd.Series(group, paths) for group in groups], store
+
+
+def share_found(groups, pairs):
+    return [f"{np.mean([group[a] == group[b] for a, b in pairs]):.1%}" for group in groups]
+
+
+def contact_sheet(store, listed, file):
+    """A random sample of the leaks that ciFAIR does not list, to be judged by eye."""
+    leak, paths = store.get("leaks").pictures, store.get("samples").paths
+    pairs = [
+        pair for pair in zip(leak.rows, leak.partners, strict=True) if paths[pair[0]] not in listed
+    ]
+    sheet = Image.new("RGB", (1440, 880), "white")
+    for n, pair in enumerate(random.Random(0).sample(pairs, min(48, len(pairs)))):
+        for side, row in enumerate(pair):
+            picture = store.get("scan").picture(row).resize((104, 104))
+            sheet.paste(picture, (n % 6 * 240 + side * 106, n // 6 * 110))
+    sheet.save(file)
+    print(f"{len(pairs)} flagged test images are not on ciFAIR's list; a sample is in {file}.")
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--sheet", type=Path, help="where to save the contact sheet")
+    options, rows = arguments.parse_args(), []
+    data = options.data.absolute()
+
+    truth = pd.read_csv(data / "cifair/truth.csv")
+    groups, store = groupings(data / "cifair/data")
+    near = truth[truth.judgment == "near-duplicate"]
+    rows.append(
+        [f"cifair: {len(near)} near-duplicates", *share_found(groups, near.to_numpy()[:, :2])]
+    )
+    if options.sheet:
+        contact_sheet(store, set(truth.test), options.sheet)
+
+    with tempfile.TemporaryDirectory() as folder:
+        root = shutil.copytree(data / "flowers", Path(folder, "flowers"))
+        planted = edits.plant(root, 60)
+        groups, _ = groupings(root)
+    for edit in edits.EDITS:
+        pairs = [pair for name, *pair in planted if name == edit]
+        rows.append([f"flowers: {edit}", *share_found(groups, pairs)])
+    untouched = [group.drop([copy for *_, copy in planted]) for group in groups]
+    joins = (f"{group.duplicated(keep=False).mean():.1%}" for group in untouched)
+    rows.append(["flowers: untouched photos joined, true copies included", *joins])
+
+    for name in ("office/amazon", "bone-xray"):
+        groups, store = groupings(data / name)
+        sizes = (f"{g.duplicated().sum()} ({g.value_counts().max()})" for g in groups)
+        rows.append([f"{name}: surplus copies (largest group)", *sizes])
+    held_out = store.get("samples").splits != "train"
+    rows.append(["bone-xray: leaks", *(g[held_out].isin(g[~held_out]).sum() for g in groups)])
+    print_table(["", *METHODS], rows)
+    print(
+        "",
+        auditor.audit(data / "bone-xray", select="data/split-leakage")
+        .checks[0]
+        .findings[0]
+        .message,
+        sep="\n",
+    )
+
+
+if __name__ == "__main__":
+    main()
