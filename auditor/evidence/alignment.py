@@ -123,7 +123,7 @@ def compare(whole: np.ndarray, part: np.ndarray, view: np.ndarray) -> Match:
     shown = _without_fill(part)
     for level in sorted({SKETCH, min(side, 64)}):
         view, agreement = _refine(whole, part, shown, view, level)
-        if agreement < 0.8:
+        if agreement < 0.7:
             return Match()
     inside = (_warped(np.pad(_without_fill(whole)[1:-1, 1:-1], 1), view) > 0.99) & (shown > 0)
     if inside.mean() < 0.5:
@@ -162,17 +162,18 @@ def _without_fill(square: np.ndarray) -> np.ndarray:
 def _refine(
     whole: np.ndarray, part: np.ndarray, shown: np.ndarray, view: np.ndarray, side: int
 ) -> tuple[np.ndarray, float]:
-    # OpenCV masks the image that it moves, so the part is moved onto the whole.
-    warp = cv2.invertAffineTransform(_in_pixels(view, side))
-    mask = (_resized(shown, side) > 0.99).astype(np.uint8)
+    whole, part, warp = _resized(whole, side), _resized(part, side), _in_pixels(view, side)
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 5e-4)
+    mask = (_resized(shown, side) > 0.99).astype(np.uint8)
+    # OpenCV masks only the image that it moves, so a part with fill is moved onto the whole.
+    if swapped := not mask.all():
+        whole, part, warp = part, whole, cv2.invertAffineTransform(warp)
     try:
-        agreement, warp = cv2.findTransformECC(
-            _resized(whole, side), _resized(part, side), warp, cv2.MOTION_AFFINE, stop, mask, 3
-        )
+        agreement, warp = cv2.findTransformECC(part, whole, warp, cv2.MOTION_AFFINE, stop, mask, 3)
     except cv2.error:  # Its way of saying that the pictures do not converge.
         return view, 0.0
-    return _from_pixels(cv2.invertAffineTransform(warp), side), float(agreement)
+    warp = cv2.invertAffineTransform(warp) if swapped else warp
+    return _from_pixels(warp, side), float(agreement)
 
 
 def _agreement(

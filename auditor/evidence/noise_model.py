@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
-RATES = (0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
+RATES = (0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 ROUNDS = 10
 PRIOR_IMAGES = 100.0  # How strongly each class's flips are drawn toward the set's overall rate.
 # People err most on hard images, which a fit reads as a blunt probe and so counts too few errors.
@@ -30,7 +30,7 @@ def fit_noise(probabilities: np.ndarray, labels: np.ndarray) -> Noise:
     # A weak probe and noisy labels look much alike, so start from the least noise that fits.
     surprises = np.array([_sharpness(logs, labels, _even_flips(r, classes))[1] for r in RATES])
     least = RATES[int(np.argmax(surprises <= surprises.min() + 2))]
-    floor = max(RATES[0], 3 / (len(labels) + 50))  # A small set cannot show that it is clean.
+    floor = max(RATES[0], 3 / (len(labels) + 50))  # Hardly any set is cleaner than this.
     flips = _even_flips(max(least, floor), classes)
     for _ in range(ROUNDS):
         sharpness = _sharpness(logs, labels, flips)[0]

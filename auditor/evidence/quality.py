@@ -38,7 +38,8 @@ def measure(scan: Scan) -> Quality:
     aspect = np.log(np.maximum(facts["width"], 1) / np.maximum(facts["height"], 1))
     measures = {
         "dark": relative(facts["highlight"]),
-        "washed-out": relative(1 - facts["shadow"]),
+        # Eased, since a white thing on a white ground has no deep shadow either.
+        "washed-out": relative((1 - facts["shadow"]) ** (2 / 3)),
         "tiny": relative(np.sqrt(1.0 * facts["width"] * facts["height"])),
         "odd-shape": relative(np.exp(-np.abs(aspect - np.median(aspect[scan.readable])))),
         "blurred": relative(facts["sharpness"]),

@@ -34,10 +34,10 @@ def test_unrelated_targets_are_not_linked(data):
 
 def test_multi_label_data(data):
     tags = {FIRST: "sky", SECOND: "water", THIRD: "sky|ground"}
-    paths = with_table(data, ["tags"], lambda n, kind: ["sky" if n == 20 else tags[kind]])
+    paths = with_table(data, ["tags"], lambda n, kind: ["sky" if n == 80 else tags[kind]])
     report = run_report(None, data)
-    assert flagged(report["data/label-noise"]) == {paths[20]}
-    assert report.samples["suggested_label"][20] == "ground|sky"
+    assert flagged(report["data/label-noise"]) == {paths[80]}
+    assert report.samples["suggested_label"][80] == "ground|sky"
     assert report["setup/initial-loss"].metrics["loss"] == pytest.approx(math.log(2), rel=0.1)
     assert report["data/baseline"].metrics["probe_macro_f1"] > 0.9
     assert report["model/confusions"].status == "skipped"
