@@ -44,13 +44,13 @@ def _view(zoom: tuple[float, float], x: float = 0, y: float = 0, degrees: float 
     )
 
 
-_PANS = (-1, 0, 1)
+_PANS, _FINE_PANS = (-1, 0, 1), (-1, -0.5, 0, 0.5, 1)
 VIEWS = np.array(
     [
         _view((1, 1)),
         *(_view((z, z), degrees=d) for z in (1, 0.82) for d in (-10, 10, -20, 20)),
-        *(_view((z, z), x, y) for z in (0.9, 0.8, 0.7) for x in _PANS for y in _PANS),
-        *(_view((z, z), x, y) for z in (0.8, 0.7) for x in (-0.5, 0.5) for y in (-0.5, 0.5)),
+        *(_view((0.9, 0.9), x, y) for x in _PANS for y in _PANS),
+        *(_view((z, z), x, y) for z in (0.8, 0.7) for x in _FINE_PANS for y in _FINE_PANS),
         *(_view((z, 1), x=x) for z in (0.8, 0.67) for x in _PANS),
         *(_view((1, z), y=y) for z in (0.8, 0.67) for y in _PANS),
         _view((0.6, 0.6)),
@@ -120,12 +120,12 @@ def compare(whole: np.ndarray, part: np.ndarray, view: np.ndarray) -> Match:
     """Refines `view`, which roughly turns `whole` into `part`, and scores the result."""
     side = min(len(whole), len(part))
     whole, part = (_resized(square, side).astype(np.float32) for square in (whole, part))
-    shown = _without_fill(part)
+    shown = _without_fill(whole)
     for level in sorted({SKETCH, min(side, 64)}):
         view, agreement = _refine(whole, part, shown, view, level)
         if agreement < 0.7:
             return Match()
-    inside = (_warped(np.pad(_without_fill(whole)[1:-1, 1:-1], 1), view) > 0.99) & (shown > 0)
+    inside = (_warped(np.pad(shown[1:-1, 1:-1], 1), view) > 0.99) & (_without_fill(part) > 0)
     if inside.mean() < 0.5:
         return Match()
     stretch = np.linalg.svd(view[:, :2], compute_uv=False)
@@ -165,14 +165,10 @@ def _refine(
     whole, part, warp = _resized(whole, side), _resized(part, side), _in_pixels(view, side)
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 5e-4)
     mask = (_resized(shown, side) > 0.99).astype(np.uint8)
-    # OpenCV masks only the image that it moves, so a part with fill is moved onto the whole.
-    if swapped := not mask.all():
-        whole, part, warp = part, whole, cv2.invertAffineTransform(warp)
     try:
         agreement, warp = cv2.findTransformECC(part, whole, warp, cv2.MOTION_AFFINE, stop, mask, 3)
     except cv2.error:  # Its way of saying that the pictures do not converge.
         return view, 0.0
-    warp = cv2.invertAffineTransform(warp) if swapped else warp
     return _from_pixels(warp, side), float(agreement)
 
 
