@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
@@ -11,6 +12,7 @@ from typing import Any
 from auditor import catalog
 from auditor.errors import AuditError
 
+DEFAULT_BACKBONE = "resnet50"
 DEFAULT_EMBEDDER = "vit_small_patch14_dinov2.lvd142m"
 
 
@@ -77,6 +79,25 @@ def _code(value: Any) -> Any:
     return value if callable(value) else _text(value)
 
 
+def _table(value: Any) -> Any:
+    return value if hasattr(value, "columns") else _path(value)
+
+
+def _share(value: Any) -> float:
+    if not re.fullmatch(r"0?\.\d+|0|1(\.0*)?", str(value)):
+        raise ValueError("a number from 0 to 1")
+    return float(value)
+
+
+def _class_order(value: Any) -> tuple[str, ...]:
+    if isinstance(value, list | tuple):
+        return tuple(map(str, value))
+    if os.path.isfile(value := _text(value)):  # noqa: PTH113
+        lines = Path(value).read_text("utf-8-sig").splitlines()
+        return tuple(line.strip() for line in lines if line.strip())
+    return _comma_list(value)
+
+
 def _thresholds(value: Any) -> dict[str, dict[str, float]]:
     if not isinstance(value, Mapping) or not all(isinstance(v, Mapping) for v in value.values()):
         raise ValueError("a table of numbers for each check id")
@@ -105,7 +126,9 @@ def _option(default: Any, parse: Callable[[Any], Any], metavar: str, text: str, 
 class Config:
     """Fields with `help` in their metadata are also command-line options."""
 
-    backbone: str = _option("resnet50", _text, "MODEL", "the model that you will train")
+    backbone: str | None = _option(
+        None, _text, "MODEL", f"the model that you train (default: {DEFAULT_BACKBONE})"
+    )
     embedder: str = _option(DEFAULT_EMBEDDER, _text, "MODEL", "the model that looks at the data")
     labels: Path | None = _option(None, _path, "FILE", "the label table, if it is not found")
     label_column: tuple[str, ...] = _option(
@@ -121,6 +144,15 @@ class Config:
     )
     size: int | None = _option(None, _whole(8, 4096), "PIXELS", "the input size that you train at")
     transform: Any = _option(None, _code, "MODULE:NAME", "your evaluation transform")
+    checkpoint: Path | None = _option(None, _path, "FILE", "the weights of your trained model")
+    model: Any = _option(None, _code, "MODULE:NAME", "your model, or a function that builds it")
+    predictions: Any = _option(None, _table, "FILE", "a table of paths and class probabilities")
+    classes: tuple[str, ...] = _option(
+        (), _class_order, "NAMES", "the model's classes in order: a,b,c or a file of lines"
+    )
+    deploy: Path | None = _option(None, _path, "FOLDER", "unlabelled images from production")
+    min_accuracy: float | None = _option(None, _share, "SHARE", "fail a model that scores less")
+    min_recall: float | None = _option(None, _share, "SHARE", "fail if any class's recall is less")
     select: tuple[str, ...] = _option(
         (), _comma_list, "IDS", "run only these checks: ids or prefixes, with commas", many="append"
     )
@@ -137,6 +169,10 @@ class Config:
     thresholds: Mapping[str, Mapping[str, float]] = field(
         default_factory=dict, metadata={"parse": _thresholds}
     )
+
+    @property
+    def has_model(self) -> bool:
+        return self.checkpoint is not None or self.model is not None
 
     @classmethod
     def load(cls, options: Mapping[str, Any], start: Path | None = None) -> "Config":

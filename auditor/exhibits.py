@@ -1,7 +1,7 @@
 """The shapes in which a check shows its evidence. Renderers know these, never check ids."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ class Matrix:
     cells: Sequence[tuple[int, int, int]]  # (row, column, count); empty cells are left out.
     row_axis: str = "label"
     column_axis: str = "prediction"
+    examples: Mapping[tuple[int, int], Sequence[Tile]] = field(default_factory=dict)  # By cell.
 
 
 Exhibit = Table | Gallery | Bars | Lines | Scatter | Matrix

@@ -58,6 +58,7 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     exhibits: list[Exhibit] = field(default_factory=list)  # Worth a look whatever the status.
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # For the sample table.
+    risk: str = ""  # One short sentence for the report's summary of deployment risks.
 
 
 @dataclass
@@ -69,6 +70,7 @@ class CheckResult:
     metrics: dict[str, float] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     exhibits: list[Exhibit] = field(default_factory=list)
+    risk: str = ""
     traceback: str = ""  # Of a crash.
 
 

@@ -18,7 +18,7 @@ from auditor.config import Config
 from auditor.errors import AuditError, Unavailable
 from auditor.evidence.parallel import threaded
 from auditor.evidence.store import Store
-from auditor.exhibits import Gallery
+from auditor.exhibits import Gallery, Matrix
 from auditor.formats import OUTPUT_MARKER
 from auditor.inputs.dataset import read_dataset
 from auditor.inputs.pixels import strict_pillow
@@ -86,7 +86,7 @@ def _run_all(
 ) -> list[CheckResult]:
     needs = {check.id: store.closure(check.needs) for check in checks}
     # Anything that the user may have mistyped is tried before the long passes.
-    for name in ("device", *MODELS, "user_transform"):
+    for name in ("device", "deploy_files", "user_transform", *MODELS, "network"):
         if any(name in needed for needed in needs.values()):
             store.get(name)
     store.get("scan")
@@ -138,6 +138,7 @@ def _merge(
         finding.message, finding.kind = prefix + finding.message, finding.kind + suffix
         finding.rows = [int(row) for row in finding.rows]
         finding.samples = [*(samples.paths[row] for row in finding.rows), *finding.samples]
+    result.risk = " ".join(filter(None, [result.risk, outcome.risk and prefix + outcome.risk]))
     result.findings += outcome.findings
     result.exhibits += [replace(e, title=prefix + e.title) for e in outcome.exhibits]
     measured = {name: value for name, value in outcome.metrics.items() if np.isfinite(value)}
@@ -160,7 +161,11 @@ def _shown_rows(results: Sequence[CheckResult]) -> Iterator[int]:
         for exhibit in (*result.exhibits, *(e for f in result.findings for e in f.exhibits)):
             if isinstance(exhibit, Gallery):
                 tiles = (tile for strip in exhibit.strips for tile in strip.tiles)
-                yield from (tile.image for tile in tiles if isinstance(tile.image, int))
+            elif isinstance(exhibit, Matrix):
+                tiles = (tile for cell in exhibit.examples.values() for tile in cell)
+            else:
+                continue
+            yield from (tile.image for tile in tiles if isinstance(tile.image, int))
 
 
 def _describe(store: Store, seconds: float) -> dict[str, Any]:

@@ -1,14 +1,24 @@
-"""The weights of the model that the user will train."""
+"""The pretrained weights of the model that the user will train, or started from."""
 
 from typing import TYPE_CHECKING
 
-from auditor.config import Config
+from auditor.config import DEFAULT_BACKBONE, Config
 
 if TYPE_CHECKING:
+    from auditor.inputs.checkpoints import Checkpoint
     from auditor.inputs.weights import Weights
 
 
-def measure(config: Config) -> "Weights":
+def measure(config: Config, checkpoint: "Checkpoint | None") -> "Weights | None":
+    """None for a trained model whose origin is not known, or is torchvision's alone."""
+    name = config.backbone or (checkpoint.architecture if checkpoint else None)
+    if name is None and (config.model is not None or config.predictions is not None):
+        return None
+    import timm
+    import torchvision
+
     from auditor.inputs.weights import resolve
 
-    return resolve(config.backbone, "--backbone")
+    if checkpoint and name in torchvision.models.list_models() and not timm.is_model(name or ""):
+        return None
+    return resolve(name or DEFAULT_BACKBONE, "--backbone")

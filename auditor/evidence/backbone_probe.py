@@ -32,12 +32,13 @@ class BackboneProbe:
 
     backbone: Predictions
     embedder: Predictions
+    features: np.ndarray
 
 
 def measure(
     target: Target,
     scan: Scan,
-    backbone: "Weights",
+    backbone: "Weights | None",
     embeddings: Embeddings,
     features: Features,
     kin: Kin,
@@ -47,6 +48,8 @@ def measure(
     progress: Progress,
 ) -> BackboneProbe | None:
     """None where the sample is too small for the classes, or the two models are one."""
+    if backbone is None:
+        return None
     # Drawn without regard to labels or splits, so that relabelling recomputes nothing.
     rows = scan.sample(scan.readable, CPU_SAMPLE if device.is_cpu else GPU_SAMPLE, config.seed)
     rows, classes = rows[target.labelled[rows]], len(target.classes)
@@ -57,8 +60,8 @@ def measure(
     seen = unit(encoder.rows(scan, rows, f"Probing {backbone.name}"))
     labels = target.labels[rows]
     folds, where = kin.folds(rows, labels), f"on a cross-validated sample of {len(rows):,}"
-    scored = (
+    theirs, ours = (
         Predictions(target, rows, linear.out_of_fold(x, labels, classes, folds), where)
         for x in (linear.Projection.of(seen)(seen), features.vectors[rows])
     )
-    return BackboneProbe(*scored)
+    return BackboneProbe(theirs, ours, seen)

@@ -24,12 +24,14 @@ OVERFIT_SIZE = 96
 def measure(
     samples: Samples,
     scan: Scan,
-    backbone: "Weights",
+    backbone: "Weights | None",
     device: Device,
     config: Config,
     cache: Cache,
     progress: Progress,
 ) -> Trace:
+    if backbone is None:
+        raise Unavailable("This tries the start of training; give --backbone a timm name.")
     rows, targets = _batch(samples, scan, config.seed), samples.targets
 
     def compute() -> Arrays:

@@ -15,7 +15,7 @@ def check(
     target: Target,
     probe: Probe,
     backbone_probe: BackboneProbe | None,
-    backbone: "Weights",
+    backbone: "Weights | None",
     embedder: "Weights",
     *,
     least_held_out: int = 50,
@@ -49,7 +49,7 @@ def check(
         f"({low:.0%} to {high:.0%}; macro F1 {held_out.macro_f1:.2f}), and always the commonest "
         f"label {majority.accuracy:.1%}."
     )
-    if backbone_probe:
+    if backbone and backbone_probe:
         theirs, ours = backbone_probe.backbone, backbone_probe.embedder
         scores[f"probe on {backbone.name}, sampled"] = theirs
         metrics["backbone_accuracy"] = theirs.accuracy
@@ -57,7 +57,7 @@ def check(
             f" {backbone.name} scores {theirs.accuracy:.1%} {theirs.where}, where the embedder "
             f"scores {ours.accuracy:.1%}."
         )
-    elif backbone.sha256 != embedder.sha256:
+    elif backbone and backbone.sha256 != embedder.sha256:
         summary += f" The bounded sample has too few images per class to probe {backbone.name}."
 
     findings = []

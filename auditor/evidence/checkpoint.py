@@ -1,0 +1,19 @@
+"""The file given with `--checkpoint`, if any."""
+
+from typing import TYPE_CHECKING
+
+from auditor.config import Config
+from auditor.errors import AuditError
+
+if TYPE_CHECKING:
+    from auditor.inputs.checkpoints import Checkpoint
+
+
+def measure(config: Config) -> "Checkpoint | None":
+    if config.predictions is not None and config.has_model:
+        raise AuditError("--predictions stands in for a model; give it or the model, not both.")
+    if config.checkpoint is None:
+        return None
+    from auditor.inputs.checkpoints import read_checkpoint
+
+    return read_checkpoint(config.checkpoint)

@@ -1,0 +1,20 @@
+"""The images at any depth of the `--deploy` folder, if there is one."""
+
+import numpy as np
+
+from auditor.config import Config
+from auditor.errors import AuditError
+from auditor.inputs.samples import Samples
+from auditor.inputs.tree import open_tree
+
+
+def measure(config: Config) -> Samples | None:
+    if config.deploy is None:
+        return None
+    tree = open_tree(config.deploy.absolute())
+    if not (paths := tree.images):
+        raise AuditError(f"There are no images in {config.deploy}; give --deploy a folder of them.")
+    splits = np.full(len(paths), "test")
+    return Samples(
+        tree.name, tree.location, paths, splits, [], lambda row: tree.read(paths[row]), ""
+    )

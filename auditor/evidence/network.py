@@ -1,0 +1,31 @@
+"""The user's trained model, ready to run, before its preprocessing is known."""
+
+from typing import TYPE_CHECKING
+
+from auditor.config import DEFAULT_BACKBONE, Config
+from auditor.evidence.device import Device
+from auditor.inputs.samples import Samples
+
+if TYPE_CHECKING:
+    from auditor.evidence.trained_network import TrainedNetwork
+    from auditor.inputs.checkpoints import Checkpoint
+    from auditor.inputs.weights import Weights
+
+
+def measure(
+    samples: Samples,
+    checkpoint: "Checkpoint | None",
+    backbone: "Weights | None",
+    device: Device,
+    config: Config,
+) -> "TrainedNetwork | None":
+    if not config.has_model:
+        return None
+    from auditor.evidence.trained_network import TrainedNetwork
+    from auditor.inputs.trained_model import build_trained
+
+    named = config.backbone or (checkpoint and checkpoint.architecture) or DEFAULT_BACKBONE
+    model = build_trained(config.model, backbone.architecture if backbone else named, checkpoint)
+    name = checkpoint.name if checkpoint else type(model).__name__
+    classes = config.classes or (checkpoint.classes if checkpoint else ())
+    return TrainedNetwork(name, model, samples.targets, classes, device)

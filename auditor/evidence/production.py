@@ -1,0 +1,47 @@
+"""The unlabelled images given with `--deploy`, scanned and embedded as the dataset is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditor.cache import Cache
+from auditor.config import Config
+from auditor.errors import AuditError, Unavailable
+from auditor.evidence.embeddings import Embeddings, unit
+from auditor.evidence.scan import Scan, scan_files
+from auditor.exhibits import Tile
+from auditor.inputs.samples import Samples
+from auditor.progress import Progress
+
+MOST = 5000
+
+
+@dataclass(frozen=True)
+class Production:
+    scan: Scan
+    rows: np.ndarray  # Distinct readable files, in random order; a sample of a large folder.
+    vectors: np.ndarray  # One for each of those.
+
+    def path(self, n: int | np.integer) -> str:
+        return self.scan.samples.paths[self.rows[n]]
+
+    def tile(self, n: int | np.integer, caption: str = "") -> Tile:
+        return Tile(self.scan.thumbnail(self.rows[n]), caption or self.path(n), suspect=True)
+
+
+def measure(
+    deploy_files: Samples | None,
+    embeddings: Embeddings,
+    config: Config,
+    cache: Cache,
+    progress: Progress,
+) -> Production:
+    if deploy_files is None:
+        raise Unavailable("This needs images from production; give --deploy FOLDER.")
+    scan = scan_files(deploy_files, cache, progress)
+    rows = scan.sample(scan.readable, MOST, config.seed)
+    if not len(rows):
+        raise AuditError(f"No image in {config.deploy} can be read ({scan.errors[0]}); mend that.")
+    return Production(
+        scan, rows, unit(embeddings.encoder.rows(scan, rows, "Looking at production"))
+    )

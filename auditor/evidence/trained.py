@@ -1,0 +1,44 @@
+"""The trained model's predictions for one target, by split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from auditor.errors import Unavailable
+from auditor.evidence.predictions import Predictions
+from auditor.evidence.probe import held_out_rows
+from auditor.evidence.scores import Scores
+from auditor.inputs.outputs import probabilities
+from auditor.inputs.samples import Samples, Target
+
+NEEDS_MODEL = "This needs a trained model; give --checkpoint or --predictions."
+NEEDS_WEIGHTS = "This runs the trained model; give --checkpoint."
+
+
+@dataclass(frozen=True)
+class Trained:
+    scores: Scores
+    held_out: Predictions  # Or, where nothing is held out, all rows.
+    logits: np.ndarray  # Of those rows.
+    train: Predictions | None
+    is_held_out: bool
+
+
+def measure(samples: Samples, target: Target, scores: Scores | None) -> Trained:
+    if scores is None:
+        raise Unavailable(NEEDS_MODEL)
+    return split_scores(samples, target, scores)
+
+
+def split_scores(samples: Samples, target: Target, scores: Scores) -> Trained:
+    logits, known = scores.logits[target.name], target.labelled[scores.rows]
+    if not known.any():
+        raise Unavailable(f"No image with a prediction has a {target.name}.")
+    every = Predictions(target, scores.rows, probabilities(logits, target.multilabel), "")
+    rows, where = held_out_rows(samples, np.isin(np.arange(len(samples)), scores.rows[known]))
+    if not len(rows):
+        where = "on images that it may have been trained on"
+        return Trained(scores, every.only(known, where), logits[known], None, False)
+    held_out = np.isin(scores.rows, rows)
+    train = every.only(known & ~held_out, "on train") if (known & ~held_out).any() else None
+    return Trained(scores, every.only(held_out, where), logits[held_out], train, True)

@@ -1,0 +1,91 @@
+"""Reads a checkpoint without running any code from it."""
+
+import argparse
+import pickle
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PosixPath, PurePosixPath
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from auditor import words
+from auditor.errors import AuditError
+
+# In timm's order: an averaged model is the one that its trainer validates.
+STATE_KEYS = (
+    *("state_dict_ema", "model_ema", "state_dict", "model_state_dict", "model", "model_state"),
+    *("net", "weights"),
+)
+EXPORT = "torch.save(model.state_dict(), 'weights.pt')"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str  # Says which part of the file was used.
+    state: dict[str, torch.Tensor]
+    classes: tuple[str, ...] = ()
+    architecture: str | None = None
+    recipe: dict[str, Any] | None = None  # The fields of a `Recipe`, as `audit plan` saves them.
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    saved = _load(path)
+    if _is_state(saved):
+        return Checkpoint(path.name, dict(saved))
+    key = next(
+        (key for key in STATE_KEYS if isinstance(saved, Mapping) and _is_state(saved.get(key))),
+        None,
+    )
+    if key is None:
+        held = words.listing(saved, 8) if isinstance(saved, Mapping) else type(saved).__name__
+        raise AuditError(f"{path} holds {held}, but no state dict; export one with {EXPORT}.")
+    classes = saved.get("classes", saved.get("class_names", saved.get("class_to_idx", ())))
+    if isinstance(classes, Mapping):
+        classes = sorted(classes, key=classes.__getitem__)
+    architecture, recipe = saved.get("arch"), saved.get("preprocessing")
+    return Checkpoint(
+        f"{key} of {path.name}",
+        dict(saved[key]),
+        tuple(map(str, classes)) if isinstance(classes, list | tuple) else (),
+        architecture if isinstance(architecture, str) else None,
+        recipe if isinstance(recipe, dict) and {"mean", "std", "size"} <= set(recipe) else None,
+    )
+
+
+def _is_state(value: Any) -> bool:
+    is_filled = isinstance(value, Mapping) and len(value) > 0
+    return is_filled and all(isinstance(item, torch.Tensor) for item in value.values())
+
+
+def _allowed() -> list[Any]:
+    """What training scripts keep beside the weights: arguments, paths and NumPy scores."""
+    rebuilders = (np.float64().__reduce__()[0], np.zeros(0).__reduce__()[0])
+    old_names = [(f, f"numpy.core.multiarray.{f.__name__}") for f in rebuilders]  # type: ignore[union-attr]
+    kinds = {type(np.dtype(code)) for code in "?bBhilqefdU"}
+    plain = (argparse.Namespace, PosixPath, PurePosixPath, np.ndarray, np.dtype)
+    return [*plain, *rebuilders, *old_names, *kinds]
+
+
+def _load(path: Path) -> Any:
+    try:
+        if path.suffix == ".safetensors":
+            return safetensors.torch.load(path.read_bytes())
+        with torch.serialization.safe_globals(_allowed()), path.open("rb") as file:
+            return torch.load(file, map_location="cpu", weights_only=True)
+    except OSError as error:
+        raise AuditError(
+            f"Cannot read {path} ({words.first_line(error)}); give --checkpoint a weights file."
+        ) from None
+    except Exception as error:
+        if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):
+            culprit = str(error).partition("GLOBAL ")[2].split()[0]
+            raise AuditError(
+                f"{path} holds pickled objects ({culprit}), and loading those could run code; "
+                f"export the weights alone with {EXPORT}."
+            ) from None
+        raise AuditError(
+            f"{path} is damaged, or is no PyTorch checkpoint; export one with {EXPORT}."
+        ) from None

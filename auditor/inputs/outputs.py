@@ -1,0 +1,66 @@
+"""Reads a model's outputs as logits for each target, whatever form they come in."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from auditor import words
+from auditor.errors import AuditError
+from auditor.inputs.names import tidy
+from auditor.inputs.samples import Target
+
+
+def heads_of(output: Any, names: Sequence[str] = ()) -> list[Any]:
+    """The tensors in an output: a tensor, a tuple, a dict by target, or Hugging Face's record."""
+    output = getattr(output, "logits", output)
+    if isinstance(output, Mapping):
+        by_name = names and all(name in output for name in names)
+        output = (
+            [output[name] for name in names]
+            if by_name
+            else output.get("logits", [*output.values()])
+        )
+    parts = output if isinstance(output, list | tuple) else [output]
+    return [part.reshape(len(part), -1) for part in parts if getattr(part, "ndim", 0) > 0]
+
+
+def widths_for(total: int, targets: Sequence[Target]) -> list[int]:
+    """A target of two classes may have a single output."""
+    full = [len(target.classes) for target in targets]
+    short = [1 if n == 2 and not t.multilabel else n for n, t in zip(full, targets, strict=True)]
+    for widths in (full, short):
+        if sum(widths) == total:
+            return widths
+    raise AuditError(
+        f"The model has {words.count(total, 'output')} and the data has "
+        f"{words.listing(full)} classes; list the model's classes in order with --classes."
+    )
+
+
+def as_logits(values: np.ndarray, multilabel: bool) -> np.ndarray:
+    """Probabilities are known by their range; a single output becomes two."""
+    bounded = values.min() >= 0 and values.max() <= 1
+    if multilabel or values.shape[1] == 1:
+        values = logit(values.astype(float).clip(1e-7, 1 - 1e-7)) if bounded else values
+        return values if multilabel else np.hstack([np.zeros_like(values), values])
+    is_softmax = bounded and np.allclose(values.sum(1), 1, atol=0.05)
+    return np.log(np.maximum(values, 1e-12)) if is_softmax else values
+
+
+def probabilities(logits: np.ndarray, multilabel: bool) -> np.ndarray:
+    return np.asarray(expit(logits) if multilabel else softmax(logits, axis=1))
+
+
+def columns_for(target: Target, model_classes: Sequence[str], option: str) -> list[int]:
+    """For each of the data's classes, its place among the model's."""
+    for same in (tidy, lambda name: tidy(name).casefold()):
+        places = {same(name): k for k, name in enumerate(model_classes)}
+        absent = [name for name in target.classes if same(name) not in places]
+        if not absent:
+            return [places[same(name)] for name in target.classes]
+    raise AuditError(
+        f"{option} lacks the data's classes {words.listing(absent)}, and has "
+        f"{words.listing(model_classes)}; spell them as the data does."
+    )

@@ -1,0 +1,125 @@
+"""Builds the user's trained model, with every weight in place or not at all."""
+
+import copy
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import timm
+import torch
+import torchvision
+from torch import nn
+
+from auditor import catalog, words
+from auditor.errors import AuditError
+from auditor.inputs.checkpoints import Checkpoint
+from auditor.inputs.torch_state import seeded
+from auditor.inputs.user_code import load_object
+
+State = dict[str, torch.Tensor]
+NOT_THE_MODEL = re.compile(r"loss|criterion|metric|n_averaged")
+
+
+def build_trained(spec: Any, architecture: str, checkpoint: Checkpoint | None) -> nn.Module:
+    """A copy of our own, in evaluation mode."""
+    with seeded(0):
+        if spec is not None:
+            model = _from_user(spec)
+            candidates: Iterator[nn.Module] = iter([model])
+            architecture = type(model).__name__
+        else:
+            assert checkpoint
+            candidates = _from_libraries(architecture, checkpoint.state)
+        if checkpoint:
+            model = _load(candidates, checkpoint, architecture)
+    return model.float().eval().requires_grad_(False)
+
+
+def _from_user(spec: Any) -> nn.Module:
+    made = load_object(spec, "--model")
+    try:
+        model = made if isinstance(made, nn.Module) else made()
+        while isinstance(model, nn.DataParallel) or hasattr(model, "_orig_mod"):
+            model = getattr(model, "_orig_mod", None) or model.module
+        if isinstance(model, nn.Module):
+            return copy.deepcopy(model)
+    except Exception as error:
+        raise AuditError(
+            f"--model cannot be built ({words.first_line(error)}); give a model, or a function "
+            "without arguments that returns one."
+        ) from None
+    raise AuditError(f"--model gives a {type(model).__name__}; it must give a torch.nn.Module.")
+
+
+def _from_libraries(name: str, state: State) -> Iterator[nn.Module]:
+    """timm and torchvision share some names, with different layouts."""
+    in_torchvision = name in torchvision.models.list_models(torchvision.models)
+    if not in_torchvision and not timm.is_model(name):
+        hint = catalog.did_you_mean(name, timm.list_models() + torchvision.models.list_models())
+        raise AuditError(
+            f"Unknown model {name!r}{hint}; give a timm or torchvision name, or --model."
+        )
+    matrices = [(key, value) for key, value in state.items() if value.ndim == 2]
+    heads = [
+        value for key, value in matrices if re.search(r"(fc|heads?|classifier)[.\d]*\.weight$", key)
+    ]
+    outputs = len(heads[-1]) if heads else 1000
+    if timm.is_model(name):
+        arguments: dict[str, Any] = {"num_classes": outputs}
+        positions = next((value for key, value in state.items() if key.endswith("pos_embed")), None)
+        if positions is not None and (patch := re.search(r"patch(\d+)", name)):
+            arguments["img_size"] = math.isqrt(positions.shape[1]) * int(patch[1])
+        yield timm.create_model(name, **arguments)
+    if in_torchvision:
+        yield torchvision.models.get_model(name, num_classes=outputs)
+
+
+def _load(candidates: Iterator[nn.Module], checkpoint: Checkpoint, name: str) -> nn.Module:
+    attempts = []
+    for model in candidates:
+        wanted = model.state_dict()
+        for state, strays in _readings(checkpoint.state, wanted):
+            missing = [
+                k for k in wanted if k not in state and not k.endswith("num_batches_tracked")
+            ]
+            unexpected = [key for key in state if key not in wanted] + strays
+            misshapen = [
+                f"{key} is {tuple(value.shape)}, not {tuple(wanted[key].shape)}"
+                for key, value in state.items()
+                if key in wanted and value.shape != wanted[key].shape
+            ]
+            if not (missing or unexpected or misshapen):
+                model.load_state_dict({**wanted, **state})
+                return model
+            attempts.append({"missing": missing, "unexpected": unexpected, "misshapen": misshapen})
+    nearest = min(attempts, key=lambda faults: sum(map(len, faults.values())))
+    faults = "; ".join(
+        f"{kind}: {words.listing(keys, 2)}" for kind, keys in nearest.items() if keys
+    )
+    raise AuditError(
+        f"{checkpoint.name} does not fit {name} ({faults}); name its architecture with --backbone, "
+        "or build it with --model module:factory."
+    )
+
+
+def _readings(saved: State, wanted: Mapping[str, Any]) -> Iterator[tuple[State, list[str]]]:
+    """The state under each wrapper's prefix in turn, with the keys that this would leave out."""
+    state = {re.sub(r"(^|(?<=\.))_orig_mod\.", "", key): value for key, value in saved.items()}
+    parts = [key.split(".") for key in state]
+    prefixes = {"".join(f"{part}." for part in key[:depth]) for key in parts for depth in range(4)}
+    for prefix in sorted(prefixes, key=len):
+        inside = {key.removeprefix(prefix): v for key, v in state.items() if key.startswith(prefix)}
+        if not prefix or len(inside) > len(state) / 2:
+            inside = {k: v for k, v in inside.items() if k in wanted or not NOT_THE_MODEL.search(k)}
+            strays = [k for k in state if not k.startswith(prefix) and not NOT_THE_MODEL.search(k)]
+            yield _without_head_dropout(inside, wanted), strays
+
+
+def _without_head_dropout(state: State, wanted: Mapping[str, Any]) -> State:
+    """`Sequential(Dropout(), Linear())` in place of a head computes the same once in eval mode."""
+    extra = [key for key in state if key not in wanted]
+    renamed = {key: re.sub(r"\.[01]\.(weight|bias)$", r".\1", key) for key in extra}
+    if len(extra) <= 2 and all(new in wanted and new not in state for new in renamed.values()):
+        return {renamed.get(key, key): value for key, value in state.items()}
+    return state
