@@ -1,9 +1,9 @@
 """A Matrix cut down to what a person can read."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from auditor.exhibits import Matrix
+from auditor.exhibits import Matrix, Strip
 
 MOST_LABELS = 20
 
@@ -13,6 +13,7 @@ class Grid:
     columns: list[str]
     rows: list[tuple[str, list[tuple[int, float]]]]  # A label; each count and its share of the row.
     note: str = ""
+    examples: dict[tuple[int, int], Strip] = field(default_factory=dict)  # By place in the grid.
 
 
 def matrix_grid(matrix: Matrix) -> Grid:
@@ -31,6 +32,14 @@ def matrix_grid(matrix: Matrix) -> Grid:
         if is_cut:
             cells.append(totals[row] - sum(cells))
         grid.rows.append((matrix.labels[row], [(n, n / max(totals[row], 1)) for n in cells]))
+    places = {index: place for place, index in enumerate(shown)}
+    for (row, column), tiles in matrix.examples.items():
+        if tiles and row in places and column in places and (total := counts.get((row, column))):
+            caption = (
+                f"{matrix.row_axis} {matrix.labels[row]} → "
+                f"{matrix.column_axis} {matrix.labels[column]}: showing {len(tiles):,} of {total:,}"
+            )
+            grid.examples[places[row], places[column]] = Strip(tiles, caption)
     return grid
 
 

@@ -20,7 +20,7 @@ from auditor.results import Results
 
 
 def render_page(results: Results) -> bytes:
-    script = _asset("report.js") + _asset("map.js")
+    script = "".join(map(_asset, ["report.js", "map.js", "matrix.js"]))
     page = _environment(results).get_template("report.html.jinja")
     return page.render(
         results=results,

@@ -41,6 +41,7 @@ def _check(check: CheckResult) -> dict[str, Any]:
         "id": check.id,
         "status": check.status,
         "summary": check.summary,
+        "risk": check.risk,
         "metrics": check.metrics,
         "findings": [{key: getattr(f, key) for key in _FINDING_KEYS} for f in check.findings],
         **({"traceback": check.traceback} if check.traceback else {}),

@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from auditor.progress import Progress
-from auditor.render.text import cost_text, printable, tally, verdict, verdict_status
+from auditor.render.text import cost_text, printable, risks, tally, verdict, verdict_status
 from auditor.results import CheckResult, Finding, Results, Status
 from auditor.words import count
 
@@ -96,6 +96,7 @@ def print_verdict(
         console.print()
     if len(urgent) > SHOWN_FINDINGS:
         _print_line(console, f"And {count(len(urgent) - SHOWN_FINDINGS, 'more finding')}.")
+    _print_risks(console, risks(results))
     nothing_ran = verdict_status(results) is Status.SKIPPED
     for check in results.checks:
         if check.status is Status.CRASHED or nothing_ran:
@@ -103,6 +104,15 @@ def print_verdict(
     _print_line(console, f"Checks: {tally(results)}")
     if report_path:
         _print_line(console, f"Report: {report_path}", "bold")
+
+
+def _print_risks(console: Console, checks: list[CheckResult]) -> None:
+    if not checks:
+        return
+    _print_line(console, "Deployment risks", "bold")
+    for check in checks:
+        _print_entry(console, check.status, [(check.risk, "")])
+    console.print()
 
 
 def _needs_a_look(finding: Finding) -> bool:

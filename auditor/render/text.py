@@ -33,18 +33,25 @@ def verdict_status(results: Results) -> Status:
 def verdict(results: Results) -> str:
     """The headline. Only a whole audit without a crash may say that training is safe."""
     status = verdict_status(results)
+    trained = results.run.get("trained")
     if status is Status.FAILED:
-        return "Not safe to train yet"
+        return "Do not trust the model or its score yet" if trained else "Not safe to train yet"
     if status is Status.SKIPPED:
         return "No verdict: no check ran"
     if status is Status.CRASHED:
         crashes = sum(check.status is Status.CRASHED for check in results.checks)
         return f"No verdict: {count(crashes, 'check')} crashed"
-    headline = (
-        "No failure in the selected checks" if results.run.get("partial") else "Safe to train"
-    )
+    if results.run.get("partial"):
+        headline = "No failure in the selected checks"
+    else:
+        headline = "No failure found" if trained else "Safe to train"
     warnings = sum(f.status is Status.WARNED for _, f in results.ranked_findings())
     return f"{headline}, with {count(warnings, 'thing')} to look at" if warnings else headline
+
+
+def risks(results: Results) -> list[CheckResult]:
+    """The checks that speak of deployment, the most urgent first."""
+    return sorted((c for c in results.checks if c.risk), key=lambda check: check.status.rank)
 
 
 def status_counts(results: Results) -> dict[Status, int]:

@@ -3,6 +3,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from auditor.exhibits import Matrix, Scatter, Tile
 from auditor.render.page import render_page
 from auditor.render.text import printable, verdict
 from auditor.results import Finding, Status
@@ -117,3 +118,57 @@ def test_a_phone_needs_no_sideways_scrolling(show):
 
 def test_the_policy_forbids_requests():
     assert b"content=\"default-src 'none'; img-src data:;" in render_page(make_report())
+
+
+def showing(*exhibits):
+    return make_report(checks=[make_check("a/b", Status.PASSED, exhibits=list(exhibits))])
+
+
+@pytest.mark.parametrize("size", [5, 200])
+def test_matrix_cells_open_their_examples(show, size):
+    last = size - 1
+    cells = [(n, n, 50) for n in range(size)] + [(last, 2, 9), (3, last, 4), (1, 0, 1)]
+    jpeg = make_report().thumbnails[7]
+    examples = {(last, 2): [Tile(4), Tile(jpeg)], (3, last): [Tile(4)], (1, 0): []}
+    matrix = Matrix("", [f"<c{n}>" for n in range(size)], cells, examples=examples)
+    with show(showing(matrix)) as page:
+        buttons, opened = page.locator(".matrix button"), page.locator("[data-cell]:visible")
+        assert (buttons.count(), opened.count()) == (2, 0)
+        buttons.filter(has_text="9").click()
+        assert f"label <c{last}> → prediction <c2>: showing 2 of 9" in opened.inner_text()
+        assert opened.locator("img").count() == 2
+        buttons.filter(has_text="4").press("Enter")
+        assert "showing 1 of 4" in opened.inner_text()
+        assert opened.locator("img").evaluate("image => image.naturalWidth") > 0
+        box = opened.bounding_box()
+        assert 0 <= box["y"] <= 800 - box["height"]
+        page.keyboard.press("Enter")
+        assert opened.count() == 0
+        assert ("20 of 200: those most often confused" in page.inner_text("figure")) == (size > 20)
+
+
+def test_risks_are_near_the_top_and_lead_to_their_details(show):
+    report = make_report()
+    report.checks.append(make_check("a/plain", Status.PASSED))
+    for name in ("data/label-noise", "data/baseline", "a/plain"):
+        report[name].risk = f"The <risk> of {name}."
+    with show(report) as page:
+        assert page.locator("#risks").bounding_box()["y"] < 800
+        assert page.locator("#risks .badge").all_inner_texts() == ["Warned", "Passed", "Passed"]
+        for name in ("data/label-noise", "data/baseline", "a/plain"):
+            page.get_by_text(f"The <risk> of {name}.").click()
+            assert name in page.inner_text(":target:visible")
+
+
+def test_two_maps_sit_side_by_side_and_work_apart(show):
+    maps = [Scatter(title, range(3), [0, 1, 2], [0, 1, 2]) for title in ("Before", "After")]
+    with show(showing(*maps)) as page:
+        canvases = page.locator(".map-plot canvas")
+        left, right = (canvas.bounding_box() for canvas in canvases.all())
+        assert left["y"] == right["y"]
+        assert 400 < left["width"] < right["x"] - left["x"]
+        page.get_by_role("button", name="Split").last.click()
+        assert page.locator(".switch [aria-pressed=true]").all_inner_texts() == ["Class", "Split"]
+        for canvas in canvases.all():
+            canvas.hover()
+            assert "0001.jpg" in page.inner_text(".tooltip:visible")

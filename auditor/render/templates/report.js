@@ -4,6 +4,12 @@ for (const image of document.querySelectorAll("img[data-same-as]")) {
   image.src = document.getElementById(image.dataset.sameAs).src;
 }
 
+// Not every browser unfolds what a link points into.
+for (const link of document.querySelectorAll(".risks a")) {
+  const fold = document.getElementById(link.getAttribute("href").slice(1))?.closest("details");
+  if (fold) link.addEventListener("click", () => (fold.open = true));
+}
+
 for (const button of document.querySelectorAll("button.copy")) {
   button.addEventListener("click", async () => {
     const code = button.parentElement.querySelector("code");
