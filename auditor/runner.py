@@ -182,5 +182,6 @@ def _describe(store: Store, seconds: float) -> dict[str, Any]:
         "device": f"{device.name}, {device.precision}" if device else "none needed",
         "weights": {role: {"name": w.name, "sha256": w.sha256} for role, w in weights.items()},
         "timings": {stage: round(spent, 3) for stage, spent in timings.items()},
+        "trained": config.has_model or config.predictions is not None,
         "partial": bool(config.select or config.ignore),
     }

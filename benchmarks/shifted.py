@@ -11,7 +11,7 @@ from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
 SIZE = 128
-ARCHITECTURES = ("resnet18", "mobilenetv3_large_100")
+ARCHITECTURES = ("resnet18", "mobilenetv3_large_100", "convnext_tiny")
 NORMALIZE = [
     transforms.ToTensor(),
     transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
@@ -71,6 +71,9 @@ def fine_tune(data, architecture, file, steps=100):
         train = ImageFolder(data / "train", transforms.Compose([*augment, *NORMALIZE]))
         model = timm.create_model(architecture, pretrained=True, num_classes=len(train.classes))
         torch.nn.init.zeros_(model.get_classifier().weight)
+        if architecture == "convnext_tiny":  # Its last stage is enough to make a strong model.
+            torch.nn.Sequential(model.stem, model.stages[:-1]).requires_grad_(False)
+            steps //= 2
         model.to(memory_format=torch.channels_last)
         optimizer = torch.optim.AdamW(model.parameters(), fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-3, total_steps=steps)

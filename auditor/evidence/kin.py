@@ -14,6 +14,7 @@ from auditor.inputs.samples import Samples
 @dataclass(frozen=True)
 class Kin:
     family: np.ndarray  # For each row, the first row that shares its picture, scene or group.
+    scene: np.ndarray  # The same without the groups.
     order: np.ndarray  # A seeded random rank for each row, which follows from its content.
 
     def folds(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -42,4 +43,4 @@ def measure(samples: Samples, scan: Scan, copies: Copies, config: Config) -> Kin
     # One fixed camera makes all of a set one scene, which would leave nothing to hold out.
     pervasive = np.bincount(copies.scene)[copies.scene] > max(CROWD, len(samples) / FOLDS)
     scene = np.where(pervasive, copies.picture, copies.scene)
-    return Kin(joined(scene, same_group), order)
+    return Kin(joined(scene, same_group), scene, order)

@@ -29,6 +29,13 @@ class Pipeline:
         ends = np.array([[0.0], [1.0]])
         return float(np.abs((ends - self.mean) / self.std - (ends - mean) / std).max())
 
+    def picture(self, inputs: np.ndarray) -> Image.Image:
+        """A network's input with the normalization undone."""
+        pixels = np.moveaxis(inputs, 0, -1)[..., :3] * np.array(self.std) + self.mean
+        if not self.affine:
+            pixels = (pixels - pixels.min()) / max(np.ptp(pixels), 1e-9)
+        return Image.fromarray((np.nan_to_num(pixels).clip(0, 1) * 255).round().astype(np.uint8))
+
 
 def describe(transform: Callable[[Image.Image], np.ndarray]) -> Pipeline:
     rng = np.random.default_rng(0)

@@ -1,0 +1,60 @@
+from auditor import words
+from auditor.config import Config
+from auditor.evidence.forecast import Forecast
+from auditor.evidence.production import Production
+from auditor.evidence.stand_in import StandIn
+from auditor.exhibits import Bars
+from auditor.results import Finding, Outcome, Status
+
+
+def check(
+    production: Production,
+    forecast: Forecast,
+    stand_in: StandIn,
+    config: Config,
+    *,
+    drop: float = 0.05,
+) -> Outcome:
+    """What accuracy should you expect in production, without labels?
+
+    Why it matters: the held-out score is the one that gets quoted, and production's is the one that
+    counts.
+
+    How it is measured: the model's and a frozen probe's probabilities are pooled, with weights
+    fitted on held-out labels, into a belief about each production image. The estimate is the mean
+    belief in the model's answers, with a 90% interval. It warns if it is `drop` under the held-out
+    accuracy and the interval excludes that, and fails if the whole interval is under
+    `min_accuracy`.
+
+    When it is wrong: when both models make the same mistakes, or production has classes that the
+    data lacks. The result says when it is unreliable: far from the training images, with a model
+    stronger than the probe, or without an independent second opinion.
+
+    How to fix it: label a hundred production images to be sure, and train on more like them.
+    """
+    held_out, estimate = stand_in.held_out, forecast.estimate
+    summary = (
+        f"Expect {stand_in.name} to score about {estimate:.0%} in production ({forecast.low:.0%} to "
+        f"{forecast.high:.0%}), against {held_out.accuracy:.0%} {held_out.where}."
+    )
+    if forecast.doubts:
+        summary += f" This estimate is unreliable: {words.listing(forecast.doubts)}."
+    metrics = {"estimate": estimate, "low": forecast.low, "high": forecast.high}
+    metrics |= {"held_out_accuracy": held_out.accuracy, "reliable": int(not forecast.doubts)}
+    labels = ["held out", f"production, estimated from {len(production.rows):,}"]
+    intervals = [held_out.interval, (forecast.low, forecast.high)]
+    chart = Bars(
+        "Accuracy", labels, {"accuracy": [held_out.accuracy, estimate]}, "", True, intervals
+    )
+    lost, fix = (
+        held_out.accuracy - estimate,
+        "Label some production images, to check and to train on.",
+    )
+    if not stand_in.is_probe and forecast.high < (config.min_accuracy or 0):
+        status, message = Status.FAILED, f"{summary} The minimum is {config.min_accuracy:.0%}."
+    elif lost >= drop and forecast.high < held_out.accuracy:
+        status, message = Status.WARNED, summary
+    else:
+        return Outcome(summary, metrics, exhibits=[chart], risk=summary)
+    finding = Finding(status, "drop", message, fix, cost=max(lost, 0.0), exhibits=[chart])
+    return Outcome(summary, metrics, [finding], risk=summary)

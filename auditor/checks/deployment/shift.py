@@ -1,0 +1,87 @@
+import numpy as np
+
+from auditor import words
+from auditor.checks.galleries import MOST_TILES, gallery, strip
+from auditor.evidence import traits
+from auditor.evidence.drift import Drift
+from auditor.evidence.production import Production
+from auditor.evidence.scan import Scan
+from auditor.exhibits import Bars, Strip
+from auditor.inputs.samples import Samples
+from auditor.results import Finding, Outcome, Status
+
+
+def check(
+    samples: Samples,
+    scan: Scan,
+    production: Production,
+    drift: Drift,
+    *,
+    p_value: float = 0.005,
+    separability: float = 0.65,
+    mix_gap: float = 0.15,
+) -> Outcome:
+    """Do production images differ from the training images, and how?
+
+    Why it matters: a validation score holds only for images like the validation images.
+
+    How it is measured: a kernel permutation test on the embeddings, within each predicted class,
+    and rank tests on light, colour and sharpness. It warns at `p_value` if the two sides can also
+    be told apart with an AUC of `separability`, so that a trivial difference in a large set is no
+    alarm. If only the mix of classes moves, by `mix_gap` of the images, that is a note.
+
+    When it is wrong: many shots of one scene look like a shift. A shift may also be harmless; see
+    deployment/expected-accuracy.
+
+    How to fix it: label some production images, and add them to train and to test.
+    """
+    look, names = drift.appearance, samples.targets[0].classes
+    differs = look.p_value <= p_value and look.separability >= separability
+    tinted = drift.trait_p_value <= p_value / 2 and drift.trait_separability >= separability + 0.1
+    gap = np.abs(drift.mix[0] - drift.mix[1])
+    findings, risk = (
+        [],
+        f"The {len(production.rows):,} production images look like the training images.",
+    )
+    if differs or tinted:
+        how = traits.contrast(scan.facts[drift.train], production.scan.facts[production.rows])
+        risk = "Production looks unlike the training images. " + (how or "The content differs.")
+        strength = max(look.separability * differs, drift.trait_separability * tinted)
+        message = f"{risk} The two are told apart with an AUC of {strength:.2f}; 0.5 is chance."
+        typical = np.argsort(-look.foreign)[:MOST_TILES]
+        strips = [
+            Strip([production.tile(n) for n in typical], "Production"),
+            strip(samples, drift.train, "Train"),
+        ]
+        fix = "Label some production images, and add them to train and to test."
+        findings.append(
+            Finding(
+                Status.WARNED,
+                "appearance",
+                message,
+                fix,
+                exhibits=[gallery("The two sides", strips)],
+            )
+        )
+    elif drift.mix_p_value <= p_value and gap.sum() / 2 >= mix_gap:
+        k, shares = (
+            gap.argmax(),
+            {"train": drift.mix[0].tolist(), "production": drift.mix[1].tolist()},
+        )
+        risk = (
+            f"Production looks like the training images, in another mix of classes: {names[k]} is "
+            f"about {words.percent(drift.mix[1, k])} of it, against {words.percent(drift.mix[0, k])}."
+        )
+        fix = "Judge the model by per-class recall, weighted by production's mix."
+        chart = Bars("Predicted classes", names, shares, percent=True)
+        findings.append(Finding(Status.NOTED, "class-mix", risk, fix, exhibits=[chart]))
+    if errors := production.scan.errors:
+        paths = [production.scan.samples.paths[row] for row in errors]
+        message = f"{words.count(len(paths), 'production file')} cannot be read: {words.listing(paths, 2)}."
+        findings.append(
+            Finding(
+                Status.NOTED, "unreadable", message, "Check how they are stored.", samples=paths
+            )
+        )
+    metrics = {"p_value": look.p_value, "separability": look.separability, "mix_gap": gap.sum() / 2}
+    return Outcome(risk, metrics, findings, risk=risk)

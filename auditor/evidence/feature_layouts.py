@@ -1,0 +1,16 @@
+"""The pretrained and the trained features, each laid out in a plane."""
+
+from auditor.cache import Cache
+from auditor.config import Config
+from auditor.evidence.layout import Layout, lay_out
+from auditor.evidence.retained import Retained
+from auditor.progress import Progress
+
+
+def measure(
+    retained: Retained, config: Config, cache: Cache, progress: Progress
+) -> dict[str, Layout]:
+    features = {"Pretrained": retained.pretrained, "Trained": retained.trained}
+    return {
+        name: lay_out(retained.rows, x, config, cache, progress) for name, x in features.items()
+    }

@@ -1,0 +1,25 @@
+"""The same probe on the pretrained and on the trained features."""
+
+import numpy as np
+
+from auditor.errors import Unavailable
+from auditor.evidence import linear
+from auditor.evidence.kin import Kin
+from auditor.evidence.predictions import Predictions
+from auditor.evidence.retained import Retained
+from auditor.inputs.samples import Target
+
+
+def measure(target: Target, retained: Retained, kin: Kin) -> list[Predictions]:
+    known = target.labelled[retained.rows]
+    rows, classes = retained.rows[known], len(target.classes)
+    if len(np.unique(kin.family[rows])) < 4 * classes:
+        raise Unavailable("Comparing features needs four held-out images per class in its sample.")
+    labels = target.labels[rows]
+    folds = kin.folds(rows, labels)
+    return [
+        Predictions(
+            target, rows, linear.out_of_fold(np.asarray(x[known]), labels, classes, folds), ""
+        )
+        for x in (retained.pretrained, retained.trained)
+    ]

@@ -1,0 +1,35 @@
+"""The trained model's answers on a sample, alone and averaged with those for the mirror image."""
+
+import numpy as np
+from PIL import ImageOps
+
+from auditor.config import Config
+from auditor.errors import Unavailable
+from auditor.evidence.classifier import Classifier
+from auditor.evidence.predictions import Predictions
+from auditor.evidence.scan import Scan
+from auditor.evidence.trained import NEEDS_WEIGHTS, Trained
+from auditor.inputs.outputs import probabilities
+from auditor.inputs.pixels import decode
+
+SAMPLE = 300
+
+
+def measure(
+    classifier: Classifier | None, trained: Trained, scan: Scan, config: Config
+) -> tuple[Predictions, Predictions]:
+    if classifier is None:
+        raise Unavailable(NEEDS_WEIGHTS)
+    held_out, target, scores = trained.held_out, trained.held_out.target, trained.scores
+    chosen = scan.sample(np.isin(np.arange(len(scan.readable)), held_out.rows), SAMPLE, config.seed)
+    alone = held_out.only(np.isin(held_out.rows, chosen))
+
+    def prepare(n: int) -> np.ndarray:
+        return classifier.transform(ImageOps.mirror(decode(scan.samples.read(alone.rows[n])).image))
+
+    keys = [f"{scan.digests[row]} mirrored" for row in alone.rows]
+    logits = classifier.run(keys, prepare, "Trying mirror images")[0][
+        list(scores.logits).index(target.name)
+    ]
+    flipped = probabilities(logits[:, scores.order[target.name]], target.multilabel)
+    return alone, Predictions(target, alone.rows, (alone.probabilities + flipped) / 2, alone.where)

@@ -1,0 +1,127 @@
+import copy
+
+import pytest
+import torch
+from sklearn import metrics
+from torchvision.datasets import ImageFolder
+
+import auditor
+from fixtures import datasets, models
+from fixtures.audits import kinds, run_check, run_report
+from fixtures.tables import as_csv
+
+CLASSES = sorted(datasets.CLASSES)
+
+
+@pytest.fixture
+def model(healthy):
+    return models.fine_tuned(healthy)
+
+
+def saved(model, folder):
+    torch.save(model.state_dict(), folder / "best.pt")
+    return folder / "best.pt"
+
+
+def test_a_sound_model_scores_as_in_scikit_learn_and_is_left_alone(healthy, model, tmp_path):
+    live = copy.deepcopy(model).train()
+    options = {"model": live, "transform": models.transform(), "out": tmp_path}
+    report = run_report("model", healthy, **options)
+    assert live.training
+    assert all(map(torch.equal, live.state_dict().values(), model.state_dict().values()))
+    pairs = [p for s in ("val", "test") for p in ImageFolder(healthy / s, models.transform())]
+    truth, guess = [y for _, y in pairs], model(torch.stack([x for x, _ in pairs])).argmax(1)
+    found = report["model/performance"].metrics
+    assert found["accuracy"] == pytest.approx(metrics.accuracy_score(truth, guess))
+    assert found["macro_f1"] == pytest.approx(metrics.f1_score(truth, guess, average="macro"))
+    assert found["balanced_accuracy"] == pytest.approx(
+        metrics.balanced_accuracy_score(truth, guess)
+    )
+    assert {check.status for check in report.checks} <= {"passed", "noted"}
+
+
+def test_the_preprocessing_is_inferred(healthy, tmp_path):
+    checkpoint = saved(models.fine_tuned(healthy, ((0, 0, 0), (1, 1, 1))), tmp_path)
+    summary = run_check("model/performance", healthy, checkpoint=checkpoint).summary
+    assert "at 64 px, mean (0, 0, 0), std (1, 1, 1)" in summary
+
+
+def test_an_unusual_preprocessing_stops_the_audit(healthy, tmp_path):
+    checkpoint = saved(models.fine_tuned(healthy, ((3, -2, 1), (-0.05, 2, 0.1))), tmp_path)
+    with pytest.raises(auditor.AuditError, match="--transform"):
+        run_check("model/performance", healthy, checkpoint=checkpoint, size=64)
+
+
+def test_a_permuted_order_is_found_or_stated(healthy, model):
+    permuted = copy.deepcopy(model)
+    permuted.fc.load_state_dict(
+        {key: value[[2, 0, 1]] for key, value in model.fc.state_dict().items()}
+    )
+    options, order = (
+        {"model": permuted, "transform": models.transform()},
+        [CLASSES[k] for k in (2, 0, 1)],
+    )
+    guessed = run_check("model/performance", healthy, **options)
+    stated = run_check("model/performance", healthy, classes=order, **options)
+    assert guessed.findings[0].code == f"classes = {order!r}"
+    assert stated.status == "passed"
+    assert guessed.metrics["accuracy"] == stated.metrics["accuracy"] > 0.8
+
+
+def test_a_wrong_label_is_told_from_a_model_error_with_where_it_looked(data, model):
+    datasets.mislabel(data, 2, f"test/{CLASSES[0]}", f"test/{CLASSES[1]}")
+    result = run_check("model/confusions", data, model=model, transform=models.transform())
+    assert result.metrics["label_errors"] == 2
+    assert result.exhibits[0].strips[0].tiles[1].caption == "where it looked"
+
+
+def test_a_rate_that_wrecks_the_features_is_forgetting(healthy):
+    wrecked = models.fine_tuned(healthy, rate=0.3, steps=6)
+    result = run_check("model/forgetting", healthy, model=wrecked, transform=models.transform())
+    assert kinds(result) == {"forgot": "warned"}
+
+
+def test_robustness_names_what_hurts_with_code_that_runs(healthy, model):
+    from torchvision.transforms import v2
+
+    result = run_check("deployment/robustness", healthy, model=model, transform=models.transform())
+    assert max(value for name, value in result.metrics.items() if "strong" in name) >= 0.15
+    assert result.metrics["drop:mild JPEG"] < 0.15
+    augment = v2.Compose(eval(f"[{result.findings[0].code}]", {"v2": v2}))
+    assert augment(torch.zeros(3, 32, 32, dtype=torch.uint8)).shape == (3, 32, 32)
+
+
+def test_mirroring_helps_a_model_that_sees_one_side(healthy, model):
+    class OneEyed(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = model
+
+        def forward(self, images):
+            brighter_left = images[..., :32].mean((1, 2, 3)) > images[..., 32:].mean((1, 2, 3))
+            return self.model(images) * brighter_left[:, None]
+
+    options = {"model": OneEyed(), "transform": models.transform()}
+    assert kinds(run_check("model/test-time-augmentation", healthy, **options)) == {"gain": "noted"}
+
+
+def test_two_heads_one_of_them_multi_label(data, model):
+    class TwoHeads(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = model
+
+        def forward(self, images):
+            shares = self.model(images).softmax(1)
+            return {"tags": shares @ torch.tensor([[1.0, 0], [1, 1], [0, 1]]), "kind": shares}
+
+    tags = dict(zip(CLASSES, ("a", "a|b", "b"), strict=True))
+    rows = [[path, kind := path.split("/")[1], tags[kind]] for path in datasets.pictures(data)]
+    (data / "labels.csv").write_text(as_csv([["path", "kind", "tags"], *rows]))
+    options = {
+        "model": TwoHeads(),
+        "transform": models.transform(),
+        "label_column": ["kind", "tags"],
+    }
+    found = run_report("model", data, **options)["model/performance"].metrics
+    assert min(found["accuracy"], found["accuracy:tags"]) > 0.8
