@@ -14,6 +14,7 @@ def wilson(hits: float, total: float, z: float = 1.96) -> tuple[float, float]:
 
 
 def sign_test(first: np.ndarray, second: np.ndarray) -> float:
-    """For two models' right and wrong on the same images: the chance of the first's lead or more."""
+    """For two models' right and wrong on the same images: the chance of the first's lead or
+    more."""
     wins, losses = int((first & ~second).sum()), int((second & ~first).sum())
     return float(binom.sf(wins - 1, wins + losses, 0.5))

@@ -42,7 +42,10 @@ def check(
     top = production_scores.model.max(1)
     sure = novel[top[novel] >= confident]
     metrics = {"novel": len(novel), "novel_share": len(novel) / len(score), "confident": len(sure)}
-    summary = f"{len(novel):,} of {len(score):,} production images {words.are(len(novel))} unlike anything in the dataset"
+    summary = (
+        f"{len(novel):,} of {len(score):,} production images {words.are(len(novel))} unlike "
+        "anything in the dataset"
+    )
     summary += f", and {stand_in.name} is sure of {len(sure):,} of them." if len(novel) else "."
     if not len(novel):
         return Outcome(summary, metrics)

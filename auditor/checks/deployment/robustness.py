@@ -48,7 +48,10 @@ def check(stress: Stress, stand_in: StandIn, *, drop: float = 0.15) -> Outcome:
         falls = words.listing(
             (f"to {words.percent(t.right.mean())} with {title(t)}" for t in hurting), 3
         )
-        risk = f"{title(hurting[0]).capitalize()} takes {who} to {words.percent(hurting[0].right.mean())}."
+        risk = (
+            f"{title(hurting[0]).capitalize()} takes {who} to "
+            f"{words.percent(hurting[0].right.mean())}."
+        )
         augmentations = {corruption.name: corruption.augmentation for corruption in CORRUPTIONS}
         strips = [
             Strip([Tile(*one) for one in t.broken], title(t).capitalize()) for t in hurting[:4]

@@ -70,14 +70,18 @@ def check(
         )
         risk = (
             f"Production looks like the training images, in another mix of classes: {names[k]} is "
-            f"about {words.percent(drift.mix[1, k])} of it, against {words.percent(drift.mix[0, k])}."
+            f"about {words.percent(drift.mix[1, k])} of it, against "
+            f"{words.percent(drift.mix[0, k])}."
         )
         fix = "Judge the model by per-class recall, weighted by production's mix."
         chart = Bars("Predicted classes", names, shares, percent=True)
         findings.append(Finding(Status.NOTED, "class-mix", risk, fix, exhibits=[chart]))
     if errors := production.scan.errors:
         paths = [production.scan.samples.paths[row] for row in errors]
-        message = f"{words.count(len(paths), 'production file')} cannot be read: {words.listing(paths, 2)}."
+        message = (
+            f"{words.count(len(paths), 'production file')} cannot be read: "
+            f"{words.listing(paths, 2)}."
+        )
         findings.append(
             Finding(
                 Status.NOTED, "unreadable", message, "Check how they are stored.", samples=paths

@@ -66,7 +66,10 @@ def check(samples: Samples, mistakes: Mistakes, *, share: float = 0.15, least: i
         summary += "; it stands in until a trained model is given"
     elif tally := Counter(verdicts):
         metrics |= {"model_errors": tally[MODEL], "label_errors": tally[LABEL]}
-        summary += f": {tally[MODEL]:,} model errors, {tally[LABEL]:,} probable label errors and {tally[AMBIGUOUS]:,} ambiguous"
+        summary += (
+            f": {tally[MODEL]:,} model errors, {tally[LABEL]:,} probable label errors and "
+            f"{tally[AMBIGUOUS]:,} ambiguous"
+        )
     findings = []
     if heavy := [(a, b, n) for a, b, n in pairs if n >= max(least, share * sizes[a])]:
         listed = words.listing(

@@ -32,11 +32,15 @@ def check(
     errors = {"train": 1 - train.accuracy, "held out": 1 - held_out.accuracy}
     reachable = errors["frozen probe, held out"] = 1 - probe.held_out.accuracy
     chart = Bars("Error", list(errors), {"error": list(errors.values())}, percent=True)
-    summary = f"The error is {errors['train']:.1%} on train and {errors['held out']:.1%} {held_out.where}."
+    summary = (
+        f"The error is {errors['train']:.1%} on train and {errors['held out']:.1%} "
+        f"{held_out.where}."
+    )
     findings = []
     if errors["train"] >= reachable + bias and 1 - train.interval[1] > reachable:
         message = (
-            f"The model underfits: it gets {words.percent(errors['train'])} of its own training images "
+            f"The model underfits: it gets {words.percent(errors['train'])} of its own training "
+            "images "
             f"wrong, where a frozen probe gets {words.percent(reachable)} of unseen ones."
         )
         fix = "Mend bias first: train longer, unfreeze more layers, or raise the learning rate."

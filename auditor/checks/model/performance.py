@@ -97,14 +97,17 @@ def _doubts(samples: Samples, trained: Trained) -> Iterator[Finding]:
         )
     if len(scores.missing) and target is samples.targets[0]:
         message = (
-            f"The predictions are missing {words.count(len(scores.missing), 'held-out image')}, such "
+            f"The predictions are missing {words.count(len(scores.missing), 'held-out image')}, "
+            "such "
             f"as {samples.paths[scores.missing[0]]}. The figures leave them out."
         )
         yield Finding(
             Status.WARNED, "missing-rows", message, "Add their rows.", rows=scores.missing
         )
     if not trained.is_held_out:
-        message = "No labelled val or test image has a prediction, so these scores may be of training images."
+        message = (("No labelled val or test image has a prediction, so these scores may be of "
+        "training ")
+        "images.")
         yield Finding(Status.WARNED, "not-held-out", message, "Audit a dataset with a val split.")
 
 

@@ -27,7 +27,8 @@ def check(
     for found in weak:
         message = (
             f"Accuracy is {words.percent(found.accuracy)} on {found.name}, against "
-            f"{words.percent(found.elsewhere)} on the rest. The slice has {len(found.rows):,} images, "
+            f"{words.percent(found.elsewhere)} on the rest. The slice has {len(found.rows):,} "
+            "images, "
             f"and costs {100 * found.lost:.1f} points overall."
         )
         exhibit = gallery("From the slice", [strip(samples, found.rows, suspect=True)])
