@@ -1,0 +1,51 @@
+"""How many planted bugs does `audit script` diagnose, and how quiet is it on healthy scripts?"""
+
+import argparse
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from benchmarks.common import print_table
+from fixtures.zoo import BUGS, HEALTHY, Verdict, run_case, verdict
+
+CASES = BUGS | HEALTHY
+
+
+def judge(name):
+    start = time.monotonic()
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            result = verdict(CASES[name], run_case(CASES[name], folder))
+        except (RuntimeError, subprocess.TimeoutExpired) as error:
+            result = Verdict(False, [], [], ["the run"], [], [str(error)])
+    seconds = time.monotonic() - start
+    line = (
+        f"{'ok' if result.ok else 'WRONG':5} {name:32} {seconds:4.0f} s  {' '.join(result.found)}"
+    )
+    print("\n        ".join([line, *result.messages]), flush=True)
+    return result
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="cases, or 'bugs' or 'healthy' (default: all)")
+    parser.add_argument("--jobs", type=int, default=1, help="cases to run at once")
+    options = parser.parse_args()
+    groups = {"bugs": BUGS, "healthy": HEALTHY}
+    names = [name for word in options.names or groups for name in groups.get(word, [word])]
+    if unknown := sorted(set(names) - set(CASES)):
+        parser.error(f"no case {', '.join(unknown)}; choose from {', '.join(CASES)}")
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        results = dict(zip(names, pool.map(judge, names), strict=True))
+    rows = []
+    for title, group in (("One bug", BUGS), ("Healthy", HEALTHY)):
+        if own := [result for name, result in results.items() if name in group]:
+            counts = [(r.ok, len(r.failed), len(r.crashed), len(r.warned)) for r in own]
+            rows.append([title, len(own), *map(sum, zip(*counts, strict=True))])
+    print_table(["Scripts", "Run", "Right", "Wrong failures", "Crashes", "Stray warnings"], rows)
+
+
+if __name__ == "__main__":
+    main()
