@@ -1,0 +1,185 @@
+"""Finds what a path means to the script, given the changes kept in the scratch folder.
+
+All changes live on disk, in an "upper" tree that mirrors the real, "lower" one, so that forked
+workers share them. Three kinds of symbolic link in that tree are bookkeeping:
+
+- to `GONE`: the entry was removed;
+- to `AS_IS` + a real path: a file was renamed to here, and not copied;
+- named `LOWER`: the real folder whose entries show through this one.
+"""
+
+import errno
+import mmap
+import os
+import stat
+from typing import Any, NamedTuple
+
+from auditor.guard import real
+
+AS_IS = "/./././."
+GONE = AS_IS + "/\x01gone"
+LOWER = ".\x01lower"
+_MOST_LINKS = 40
+_UNCHANGED = bytes(8)
+
+
+class Node(NamedTuple):
+    path: str  # As the script knows it, with links resolved. The root is "".
+    kind: int = 0  # A `stat.S_IF*` constant, or 0 where nothing exists.
+    upper: str | None = None
+    lower: str | None = None
+    exempt: bool = False
+
+    @property
+    def host(self) -> str:
+        """Where its content really is."""
+        if not self.kind and not self.exempt:
+            raise error(errno.ENOENT, self.path)
+        return self.upper or self.lower or "/"
+
+
+def error(code: int, path: Any) -> OSError:
+    return OSError(code, os.strerror(code), path)
+
+
+def kind_of(path: str) -> int:
+    try:
+        return stat.S_IFMT(real.lstat(path).st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
+
+
+class View:
+    def __init__(self, scratch: str, exempt: list[str], aliases: dict[str, str]) -> None:
+        self.top = scratch + "/files"
+        real.mkdir(self.top)
+        real.symlink("/", f"{self.top}/{LOWER}")
+        self._exempt = set(exempt)
+        self._aliases = {**aliases, self.top: ""}
+        self._root = Node("", stat.S_IFDIR, self.top, "")
+        # Shared with forks: any process's change empties every process's cache of folders.
+        self._version = mmap.mmap(-1, 8)
+        self._folders: tuple[bytes, dict[str, Node]] = (_UNCHANGED, {})
+        self.descriptors: dict[int, tuple[str, os.stat_result]] = {}
+
+    @property
+    def pristine(self) -> bool:
+        return self._version[:] == _UNCHANGED
+
+    def changed(self) -> None:
+        self._version[:] = os.urandom(8)
+
+    def unalias(self, path: str) -> str:
+        for alias, meaning in self._aliases.items():
+            if path == alias or path.startswith(alias + "/"):
+                return meaning + path[len(alias) :] or "/"
+        return path
+
+    def absolute(self, path: Any, dir_fd: int | None = None) -> str:
+        if isinstance(path, int):
+            return self.named_by(path)
+        name = os.fsdecode(path)
+        if not name:
+            raise error(errno.ENOENT, name)
+        if not name.startswith("/"):
+            base = real.getcwd() if dir_fd is None else self.named_by(dir_fd)
+            name = f"{base.rstrip('/')}/{name}"
+        return self.unalias(name)
+
+    def named_by(self, descriptor: int) -> str:
+        status = os.fstat(descriptor)
+        known = self.descriptors.get(descriptor)
+        if known and os.path.samestat(known[1], status):
+            return known[0]
+        return self.unalias(real.readlink(f"/proc/self/fd/{descriptor}"))
+
+    def find(self, path: Any, dir_fd: int | None = None, follow: bool = True) -> Node:
+        """The entry at `path`, which may be missing. Raises if its folder is."""
+        return self._find(self.absolute(path, dir_fd), follow, 0)
+
+    def _find(self, path: str, follow: bool, links: int) -> Node:
+        path = path.rstrip("/")
+        if not path:
+            return self._root
+        if path in self._exempt:
+            return Node(path, kind_of(path), None, path, True)
+        head, _, name = path.rpartition("/")
+        folder = self._folder(head, links)
+        if name == ".":
+            return folder
+        if name == "..":
+            return self._folder(folder.path.rpartition("/")[0], links)
+        node = self.child(folder, name)
+        if node.kind != stat.S_IFLNK or not follow:
+            return node
+        if node.path.startswith("/proc/"):  # Only the kernel can follow these.
+            return node._replace(kind=stat.S_IFDIR)
+        if links > _MOST_LINKS:
+            raise error(errno.ELOOP, path)
+        target = real.readlink(node.host)
+        target = target if target.startswith("/") else f"{folder.path}/{target}"
+        return self._find(self.unalias(target), True, links + 1)
+
+    def _folder(self, path: str, links: int) -> Node:
+        version, known = self._folders
+        if version != (current := self._version[:]):
+            known = {}
+            self._folders = (current, known)
+        if node := known.get(path):
+            return node
+        node = self._find(path, True, links)
+        if node.kind != stat.S_IFDIR:
+            raise error(errno.ENOTDIR if node.kind else errno.ENOENT, path)
+        if not node.exempt:
+            known[path] = node
+        return node
+
+    def child(self, folder: Node, name: str) -> Node:
+        path = f"{folder.path}/{name}"
+        # Datasets and projects get copied into folders under /dev/shm: those are the user's.
+        if path in self._exempt or path in ("/dev", "/proc") or folder.exempt:
+            kind = kind_of(path)
+            if folder.path != "/dev/shm" or kind != stat.S_IFDIR or path in self._exempt:
+                return Node(path, kind, None, path, True)
+            upper = self.top + path
+            return Node(path, kind, upper if kind_of(upper) else None, path)
+        if folder.upper and (kind := kind_of(upper := f"{folder.upper}/{name}")):
+            return self._changed_entry(path, kind, upper)
+        if folder.lower is not None and (kind := kind_of(lower := f"{folder.lower}/{name}")):
+            return Node(path, kind, None, lower)
+        return Node(path)
+
+    def _changed_entry(self, path: str, kind: int, upper: str) -> Node:
+        if kind == stat.S_IFDIR:
+            marker = f"{upper}/{LOWER}"
+            return Node(path, kind, upper, real.readlink(marker) if kind_of(marker) else None)
+        target = real.readlink(upper) if kind == stat.S_IFLNK else ""
+        if target == GONE:
+            return Node(path)
+        if target.startswith(AS_IS):
+            lower = target.removeprefix(AS_IS)
+            return Node(path, kind_of(lower), None, lower)
+        return Node(path, kind, upper)
+
+    def names(self, folder: Node) -> list[str]:
+        if not folder.upper or folder.kind != stat.S_IFDIR:
+            return real.listdir(folder.host)
+        changed = set(real.listdir(folder.upper))
+        below = [] if folder.lower is None else real.listdir(folder.lower or "/")
+        kept = [name for name in below if name not in changed]
+        return kept + [name for name in sorted(changed - {LOWER}) if self.child(folder, name).kind]
+
+    def to_read(self, path: Any, dir_fd: int | None = None, follow: bool = True) -> Any:
+        """The path to hand to the system in order to read `path`: itself, if it is untouched."""
+        if isinstance(path, int) or self.pristine or os.fsdecode(path).startswith(AS_IS):
+            return path
+        name = self.absolute(path, dir_fd)
+        node = self._find(name, follow or name.endswith("/"), 0)
+        if node.upper or node.exempt:
+            return node.host
+        if node.host == name and (os.fsdecode(path) == name or self._plain(dir_fd)):
+            return path
+        return AS_IS + node.host  # Marked, so that it is not translated a second time.
+
+    def _plain(self, dir_fd: int | None) -> bool:
+        return dir_fd is None and not real.getcwd().startswith(self.top)
