@@ -3,17 +3,19 @@
 from typing import TYPE_CHECKING, Any
 
 from auditor.errors import AuditError
+from auditor.inputs.setup import Setup
 from auditor.report import Report
 from auditor.version import __version__
 
 if TYPE_CHECKING:
     from auditor.progress import Progress
+    from auditor.watching import Watch
 
-__all__ = ["AuditError", "Report", "__version__", "audit"]
+__all__ = ["AuditError", "Report", "Setup", "__version__", "audit", "watch"]
 
 
-def audit(data: Any, *, progress: "Progress | None" = None, **options: Any) -> Report:
-    """Audit `data`. The options are those of the command, with underscores.
+def audit(data: Any = None, *, progress: "Progress | None" = None, **options: Any) -> Report:
+    """Audit `data`, a `setup`, or both. The options are those of the command, with underscores.
 
     The report is written only where `out` is given. Raises `AuditError` on unusable input.
     """
@@ -21,3 +23,10 @@ def audit(data: Any, *, progress: "Progress | None" = None, **options: Any) -> R
     from auditor.runner import run
 
     return run(data, Config.load(options), progress)
+
+
+def watch(**options: Any) -> "Watch":
+    """`with auditor.watch() as run:` around a training; afterwards, `run.report`."""
+    from auditor.watching import Watch
+
+    return Watch(options)

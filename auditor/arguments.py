@@ -14,12 +14,12 @@ _OPTIONS = [option for option in fields(Config) if "help" in option.metadata]
 _NUMBERS = re.compile(r"[\[(]?-?[\d.][-\d.,e ]*[\])]?")
 
 
-def add_options(add: Callable[..., object], prefix: str = "") -> None:
+def add_options(add: Callable[..., object], prefix: str = "", only: Sequence[str] = ()) -> None:
     """`add` is argparse's `add_argument` or pytest's `addoption`.
 
     Values stay text and default to None: `Config.load` parses them, and fills in the rest.
     """
-    for option in _OPTIONS:
+    for option in (option for option in _OPTIONS if not only or option.name in only):
         about = option.metadata
         settings: dict[str, Any] = {"default": None, "help": about["help"].replace("%", "%%")}
         if option.default is False:
@@ -36,7 +36,7 @@ def add_options(add: Callable[..., object], prefix: str = "") -> None:
 
 
 def given_options(parsed: Namespace, prefix: str = "") -> dict[str, Any]:
-    return {option.name: getattr(parsed, prefix + option.name) for option in _OPTIONS}
+    return {option.name: getattr(parsed, prefix + option.name, None) for option in _OPTIONS}
 
 
 def bind_numbers(words: Sequence[str]) -> list[str]:
@@ -52,10 +52,10 @@ def bind_numbers(words: Sequence[str]) -> list[str]:
     return bound
 
 
-def with_default_out(config: Config, data: str | Path) -> Config:
+def with_default_out(config: Config, data: str | Path | None) -> Config:
     """Unlike `auditor.audit`, the command and the plugin always leave a report."""
     # Not `resolve`: a linked dataset goes by the name that the user gave it.
-    path = Path(os.path.normpath(Path(data).absolute()))
+    path = Path(os.path.normpath(Path(data or "setup").absolute()))
     name = path.name if path.is_dir() else path.stem
     return replace(config, out=config.out or Path("reports", name or "dataset"))
 

@@ -3,7 +3,7 @@
 import os
 import sys
 import traceback
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import REMAINDER, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -15,6 +15,7 @@ from auditor.errors import AuditError
 from auditor.render.text import printable
 from auditor.version import __version__
 
+SCRIPT_OPTIONS = ("select", "ignore", "fail_on", "out")
 EXIT_STATUS = """\
 exit status:
   0 nothing at the gate, 1 findings at the gate, 2 unusable input, 3 a crash
@@ -26,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Spinning OpenMP threads starve the decoding threads, and on a busy machine each other.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
-        status = _dispatch(bind_numbers(sys.argv[1:] if argv is None else argv))
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except AuditError as error:
         print(f"audit: {printable(error)}", file=sys.stderr)
@@ -42,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _audit(data: str | Path, config: Config) -> int:
+def _audit(data: str | Path | None, config: Config) -> int:
     from auditor.render.terminal import TerminalProgress, print_verdict
     from auditor.runner import run
 
@@ -52,13 +53,31 @@ def _audit(data: str | Path, config: Config) -> int:
 
 
 def _declare_data(parser: ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="a folder, a zip or a label table")
+    parser.add_argument("data", metavar="DATA", nargs="?", help="a folder, a zip or a label table")
     add_options(parser.add_argument)
     parser.add_argument("--version", action="version", version=f"vision-auditor {__version__}")
 
 
 def _run_data(parsed: Namespace) -> int:
     return _audit(parsed.data, Config.load(given_options(parsed)))
+
+
+def _declare_script(parser: ArgumentParser) -> None:
+    parser.add_argument("-m", dest="is_module", action="store_true", help="SCRIPT is a module")
+    parser.add_argument("command", metavar="SCRIPT [args]", nargs=REMAINDER)
+    add_options(parser.add_argument, only=SCRIPT_OPTIONS)
+
+
+def _run_script(parsed: Namespace) -> int:
+    from auditor.render.terminal import TerminalProgress, print_verdict
+    from auditor.script import audit_script
+
+    if not parsed.command:
+        raise AuditError("There is no script to run; try `audit script train.py`.")
+    config = with_default_out(Config.load(given_options(parsed)), parsed.command[0])
+    report = audit_script(parsed.command, parsed.is_module, config, TerminalProgress())
+    print_verdict(report, report.saved_to)
+    return report.exit_status
 
 
 def _declare_checks(parser: ArgumentParser) -> None:
@@ -114,6 +133,12 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "": Command("DATA [options]", "audit a dataset before training", _declare_data, _run_data),
+    "script": Command(
+        "[options] SCRIPT [args]",
+        "look inside an unmodified training script",
+        _declare_script,
+        _run_script,
+    ),
     "checks": Command("[ID]", "list the checks, or explain one", _declare_checks, _run_checks),
     "demo": Command(
         "[options]", "audit a small built-in dataset with planted faults", _declare_demo, _run_demo
@@ -141,11 +166,11 @@ def _dispatch(words: list[str]) -> int:
     if not name and not words:
         parser.print_help()
         return 0
-    return command.run(parser.parse_args(words))
+    return command.run(parser.parse_args(words if name == "script" else bind_numbers(words)))
 
 
 def _overview() -> str:
     lines = ["Find what is wrong with an image classifier's data and training.", "", "commands:"]
     for name, command in COMMANDS.items():
-        lines.append(f"  audit {f'{name} {command.operands}'.strip():<18}{command.summary}")
+        lines.append(f"  audit {f'{name} {command.operands}'.strip():<32}{command.summary}")
     return "\n".join(lines)

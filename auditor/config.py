@@ -79,6 +79,10 @@ def _code(value: Any) -> Any:
     return value if callable(value) else _text(value)
 
 
+def _setup(value: Any) -> Any:
+    return value if hasattr(value, "train_loader") else _code(value)
+
+
 def _table(value: Any) -> Any:
     return value if hasattr(value, "columns") else _path(value)
 
@@ -151,6 +155,7 @@ class Config:
         (), _class_order, "NAMES", "the model's classes in order: a,b,c or a file of lines"
     )
     deploy: Path | None = _option(None, _path, "FOLDER", "unlabelled images from production")
+    setup: Any = _option(None, _setup, "MODULE:NAME", "an auditor.Setup, or a function for one")
     min_accuracy: float | None = _option(None, _share, "SHARE", "fail a model that scores less")
     min_recall: float | None = _option(None, _share, "SHARE", "fail if any class's recall is less")
     select: tuple[str, ...] = _option(

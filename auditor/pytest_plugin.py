@@ -34,7 +34,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if config.option.audit is not None:
+    if config.option.audit is not None or config.option.audit_setup is not None:
         try:
             config.pluginmanager.register(SharedAudit(config), PLUGIN_NAME)
         except AuditError as error:
@@ -55,7 +55,7 @@ class SharedAudit:
 
     def __init__(self, config: pytest.Config) -> None:
         self.folder = config.invocation_params.dir
-        self.data: str = config.option.audit
+        self.data: str | None = config.option.audit
         # Pytest counts DATA as a test path when it picks its rootdir, so data from outside the
         # project leads it astray, to a folder without a configuration.
         start = config.rootpath if config.inipath else self.folder
@@ -64,6 +64,8 @@ class SharedAudit:
         )
         self.options = replace(options, out=self.folder / (options.out or ""))
         self.checks = catalog.selected(options.select, options.ignore)
+        if self.data is None:
+            self.checks = [check for check in self.checks if check.id.startswith("setup/")]
         self._started = False
         self._report: Report | None = None
 
@@ -91,7 +93,7 @@ class SharedAudit:
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         """Spare pytest a walk through every image."""
-        return True if collection_path == self.folder / self.data else None
+        return True if self.data and collection_path == self.folder / self.data else None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(

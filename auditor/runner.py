@@ -4,7 +4,7 @@ import platform
 import time
 import traceback
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -27,42 +27,67 @@ from auditor.progress import Progress
 from auditor.render import output_folder
 from auditor.report import Report
 from auditor.results import CheckResult, Outcome, Status
-from auditor.sample_table import build_table, summarise
+from auditor.sample_table import NO_DATASET, build_table, empty_table, summarise
 from auditor.version import __version__
 
 MODELS = ("backbone", "embedder")
 LIBRARIES = ("torch", "torchvision", "timm", "scikit-learn", "cleanlab", "pillow", "numpy")
 
 
-def run(data: Any, config: Config, progress: Progress | None = None) -> Report:
+def run(
+    data: Any,
+    config: Config,
+    progress: Progress | None = None,
+    recorded: Mapping[str, Any] | None = None,
+    name: str = "setup",
+) -> Report:
+    """`recorded` is evidence from the user's training code, and `name` stands in for the data's."""
     progress = progress or Progress()
     checks = catalog.selected(config.select, config.ignore)
+    if data is None and recorded is None and config.setup is None:
+        raise AuditError("There is nothing to audit; give a dataset or a setup.")
     # Libraries' warnings are of no use to the user, and some libraries edit the filters.
-    with warnings.catch_warnings(action="ignore"), strict_pillow(), open_cache(config) as cache:
+    with warnings.catch_warnings(action="ignore"), open_cache(config) as cache:
         start = time.perf_counter()
-        samples = read_dataset(data, config)
-        _keep_out_of(samples.location, config)
+        samples = None if data is None else read_dataset(data, config)
+        _keep_out_of(samples.location if samples else None, config)
         if config.out:
             output_folder.prepare(config.out)
-        progress.say(samples.layout)
-        store = Store(config=config, samples=samples, cache=cache, progress=progress)
-        columns: dict[str, np.ndarray] = {}
-        results = _run_all(checks, store, columns)
-        scan = store.get("scan")
-        shown = sorted(row for row in set(_shown_rows(results)) if scan.readable[row])
-        report = Report(
-            name=samples.name,
-            checks=results,
-            dataset=summarise(samples, scan),
-            samples=build_table(samples, scan, results, columns),
-            thumbnails=dict(zip(shown, threaded(scan.thumbnail, shown), strict=True)),
-            location=str(samples.location) if samples.location else None,
-            run=_describe(store, time.perf_counter() - start),
-            fail_on=config.fail_on,
+        if samples:
+            progress.say(samples.layout)
+        if recorded is None and config.setup is not None:
+            from auditor.evidence.recording.handover import record_setup
+
+            recorded = record_setup(config.setup, config.seed)
+        store = Store(
+            config=config, samples=samples, cache=cache, progress=progress, **recorded or {}
         )
+        with strict_pillow():
+            report = _report(checks, store, name)
+        report.run = _describe(store, time.perf_counter() - start)
         if config.out:
             report.save(config.out)
     return report
+
+
+def _report(checks: Sequence[catalog.Check], store: Store, name: str) -> Report:
+    samples, fail_on = store.get("samples"), store.get("config").fail_on
+    columns: dict[str, np.ndarray] = {}
+    results = _run_all(checks, store, columns)
+    if samples is None:
+        return Report(name, results, NO_DATASET, empty_table(), {}, None, {}, fail_on)
+    scan = store.get("scan")
+    shown = sorted(row for row in set(_shown_rows(results)) if scan.readable[row])
+    return Report(
+        name=samples.name,
+        checks=results,
+        dataset=summarise(samples, scan),
+        samples=build_table(samples, scan, results, columns),
+        thumbnails=dict(zip(shown, threaded(scan.thumbnail, shown), strict=True)),
+        location=str(samples.location) if samples.location else None,
+        run={},
+        fail_on=fail_on,
+    )
 
 
 def _keep_out_of(location: Path | None, config: Config) -> None:
@@ -85,6 +110,9 @@ def _run_all(
     checks: Sequence[catalog.Check], store: Store, columns: dict[str, np.ndarray]
 ) -> list[CheckResult]:
     needs = {check.id: store.closure(check.needs) for check in checks}
+    if store.get("samples") is None:
+        checks = [check for check in checks if "samples" not in needs[check.id]]
+        return [_run_one(check, store, False, columns) for check in checks]
     # Anything that the user may have mistyped is tried before the long passes.
     for name in ("device", "deploy_files", "user_transform", *MODELS, "network"):
         if any(name in needed for needed in needs.values()):

@@ -16,6 +16,15 @@ from auditor.evidence.scan import Scan
 from auditor.inputs.samples import SPLITS, Samples
 from auditor.results import CheckResult, DatasetSummary, TargetSummary
 
+NO_DATASET = DatasetSummary("training code alone", 0, [], {}, {}, [], [])
+
+
+def empty_table() -> pd.DataFrame:
+    names = (
+        "path split label flags duplicate_group label_error_probability suggested_label prediction"
+    )
+    return pd.DataFrame(columns=names.split())
+
 
 def build_table(
     samples: Samples, scan: Scan, checks: Sequence[CheckResult], columns: Mapping[str, np.ndarray]

@@ -33,13 +33,15 @@ def uninformed_loss(logits: Tensor, multilabel: bool) -> float:
     return float(loss(logits, even))
 
 
-def weight_layers(model: nn.Module) -> dict[str, nn.Parameter]:
+def weight_layers(model: nn.Module, frozen_too: bool = False) -> dict[str, nn.Parameter]:
     """Biases are left out: one before a norm layer rightly gets no gradient."""
     named = model.named_parameters()
     return {
         name.removesuffix(".weight"): parameter
         for name, parameter in named
-        if name.endswith("weight") and parameter.ndim > 1 and parameter.requires_grad
+        if name.endswith("weight")
+        and parameter.ndim > 1
+        and (frozen_too or parameter.requires_grad)
     }
 
 
@@ -61,6 +63,8 @@ def memorise(
     head: nn.Module,
     forward: Callable[[], Sequence[Tensor]],
     labels: Sequence[Tensor],
+    boost: float = 1,
+    most_steps: int = MOST_STEPS,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Trains on one batch until it is learned. Per step: the loss, the beliefs, the gradients."""
     without_dropout(model)
@@ -69,12 +73,15 @@ def memorise(
     # Normed features are large, and BatchNorm nets take a higher rate than transformers.
     has_batch_norm = any(module.training for module in model.modules())
     body_rate, head_rate = (3e-4, 1e-2) if has_batch_norm else (2e-5, 1e-3)
-    groups = [{"params": body, "lr": body_rate}, {"params": list(top), "lr": head_rate}]
+    groups = [
+        {"params": body, "lr": body_rate * boost},
+        {"params": list(top), "lr": head_rate * boost**0.5},
+    ]
     optimizer = torch.optim.Adam(groups, fused=True)
     layers = list(weight_layers(model).values())
     losses, beliefs, norms = [], [], []
     with torch.enable_grad():
-        for step in range(1, MOST_STEPS + 1):
+        for step in range(1, most_steps + 1):
             pairs = list(zip(forward(), labels, strict=True))
             loss = torch.stack([label_loss(*pair) for pair in pairs]).sum()
             losses.append(loss.item())

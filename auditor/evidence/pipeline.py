@@ -29,6 +29,22 @@ class Pipeline:
         ends = np.array([[0.0], [1.0]])
         return float(np.abs((ends - self.mean) / self.std - (ends - mean) / std).max())
 
+    def differs(self, other: "Pipeline", tolerance: float = 0.15) -> bool:
+        return self.order != other.order or self.gap(other.mean, other.std) > tolerance
+
+    def undo(self, batch: np.ndarray) -> np.ndarray:
+        """From a batch of inputs to RGB from 0 to 1, both channels first."""
+        pixels = batch * np.reshape(self.std, (3, 1, 1)) + np.reshape(self.mean, (3, 1, 1))
+        return np.asarray(pixels[:, [max(0, self.order.find(channel)) for channel in "RGB"]])
+
+    def redo(self, pixels: np.ndarray) -> np.ndarray:
+        if self.order == "grey":
+            pixels = pixels.mean(1, keepdims=True)
+        else:
+            pixels = pixels[:, ["RGB".index(channel) for channel in self.order]]
+        batch = (pixels - np.reshape(self.mean, (3, 1, 1))) / np.reshape(self.std, (3, 1, 1))
+        return np.asarray(batch, np.float32)
+
     def picture(self, inputs: np.ndarray) -> Image.Image:
         """A network's input with the normalization undone."""
         pixels = np.moveaxis(inputs, 0, -1)[..., :3] * np.array(self.std) + self.mean

@@ -1,6 +1,6 @@
 """What the weights expect as input, what the user gives them, and what the data looks like."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,8 +23,14 @@ class Preprocessing:
     weights: str
     recipe: Recipe | None  # None where it is not known.
     phases: dict[str, Pipeline]  # By a phrase such as "your transform".
-    data_mean: Channels  # Of the pixels, from 0 to 1.
-    data_std: Channels
+    pixels: tuple[Channels, Channels] | None  # The dataset's mean and std, from 0 to 1.
+    # The rest is known only of the user's own code, whose phases are "train" and "validation".
+    places: dict[str, str] = field(default_factory=dict)
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # Of real batches.
+    prices: dict[str, tuple[float, float]] = field(
+        default_factory=dict
+    )  # A probe, right and as is.
+    pretrained: bool = True
 
 
 def measure(
@@ -47,5 +53,5 @@ def measure(
     pixels = np.stack([small.fit(scan.picture(row)) for row in rows]).reshape(-1, 3) / 255
     mean, std = tuple(pixels.mean(0).tolist()), tuple(pixels.std(0).tolist())
     return Preprocessing(
-        backbone.name, recipe if backbone.recipe_known else None, phases, mean, std
+        backbone.name, recipe if backbone.recipe_known else None, phases, (mean, std)
     )

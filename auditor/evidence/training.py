@@ -26,6 +26,7 @@ class FirstLoss:
 class Gradients:
     layers: list[str]  # Those with a weight matrix, from input to output.
     norms: np.ndarray  # (steps, layers)
+    updated: bool = True  # Whether the weights moved between those steps.
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,13 @@ class Overfit:
 class Trace:
     model: str
     head: str  # An expression for the last layer, such as "model.fc".
-    stock_head: bool  # As its library makes it.
+    stock_head: bool  # Initialized as some library does it.
     first_losses: list[FirstLoss]
     gradients: Gradients
-    overfit: Overfit
+    overfit: Overfit | None  # None where the experiment could not run.
+    finite_inputs: bool = True
+    where: str = ""  # Such as " (train.py:40)".
+
+    @property
+    def starts_finite(self) -> bool:
+        return self.finite_inputs and all(np.isfinite(first.loss) for first in self.first_losses)

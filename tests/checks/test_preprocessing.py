@@ -55,7 +55,7 @@ def test_a_transform_is_found_by_module_and_name(healthy, tmp_path, monkeypatch)
     (tmp_path / "my_transforms.py").write_text(source)
     monkeypatch.chdir(tmp_path)
     result = run_check(CHECK, healthy, transform="my_transforms:make")
-    assert "does not normalize" in result.findings[0].message
+    assert "uses no normalization" in result.findings[0].message
 
 
 def test_channel_statistics_are_those_of_the_pixels(tmp_path):

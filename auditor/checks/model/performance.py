@@ -105,9 +105,7 @@ def _doubts(samples: Samples, trained: Trained) -> Iterator[Finding]:
             Status.WARNED, "missing-rows", message, "Add their rows.", rows=scores.missing
         )
     if not trained.is_held_out:
-        message = (("No labelled val or test image has a prediction, so these scores may be of "
-        "training ")
-        "images.")
+        message = "No held-out image has a prediction, so these scores may be of training images."
         yield Finding(Status.WARNED, "not-held-out", message, "Audit a dataset with a val split.")
 
 

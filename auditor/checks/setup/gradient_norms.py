@@ -22,9 +22,11 @@ def check(trace: Trace, *, vanishing: float = 1e-6, exploding: float = 1e5) -> O
 
     How to fix it: look just above the named layers for a detach, a dead activation or bad weights.
     """
-    if not all(np.isfinite(first.loss) for first in trace.first_losses):
+    if not trace.starts_finite:
         raise Unavailable("The first loss is not finite; see setup/initial-loss.")
     layers, norms = np.array(trace.gradients.layers), trace.gradients.norms
+    if not norms.size:
+        raise Unavailable("No backward pass reached a trainable layer.")
     finite = np.isfinite(norms)
     peak = np.where(finite, norms, 0).max(0)
     shown = {"largest over the steps": np.where(peak > 0, peak, np.nan).tolist()}
@@ -45,7 +47,7 @@ def check(trace: Trace, *, vanishing: float = 1e-6, exploding: float = 1e5) -> O
     elif (peak == MISSING).any():
         fix = "Look for `.detach()`, `.data` or `torch.no_grad()` between them and the loss."
         findings.append(finding(Status.WARNED, "missing", peak == MISSING, "get no gradient", fix))
-    elif (peak == 0).mean() > 0.25:
+    elif (peak == 0).mean() > 0.25 and trace.gradients.updated:
         fix = "Look for weights that are all zero, or an activation that is always off."
         findings.append(
             finding(Status.FAILED, "zero", peak == 0, "always get a zero gradient", fix)
@@ -54,7 +56,7 @@ def check(trace: Trace, *, vanishing: float = 1e-6, exploding: float = 1e5) -> O
         fix = "Check the inputs' range and the initial weights, and clip the gradients."
         fact = f"get gradients with norms up to {peak.max():.1e}"
         findings.append(finding(Status.WARNED, "exploding", peak > exploding, fact, fix))
-    elif np.median(peak[early]) < vanishing * peak.max():
+    elif 0 < np.median(peak[early]) < vanishing * peak.max():
         fix = "Use ReLU-like activations, norm layers or skip connections."
         fact = f"get gradients under {vanishing:g} of the largest"
         findings.append(

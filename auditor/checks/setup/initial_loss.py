@@ -1,5 +1,4 @@
-import math
-
+from auditor.errors import Unavailable
 from auditor.evidence.training import FirstLoss, Trace
 from auditor.exhibits import Bars
 from auditor.results import Finding, Outcome, Status
@@ -20,6 +19,10 @@ def check(trace: Trace, *, excess: float = 0.35) -> Outcome:
 
     How to fix it: start the head's weights near zero.
     """
+    if not trace.starts_finite:
+        return Outcome("The first loss is not finite.", findings=[_not_finite(trace)])
+    if not trace.first_losses:
+        raise Unavailable("The model's outputs could not be matched with labels.")
     findings: list[Finding] = []
     metrics: dict[str, float] = {}
     sentences = []
@@ -30,16 +33,21 @@ def check(trace: Trace, *, excess: float = 0.35) -> Outcome:
         law = "ln 2 per output" if first.multilabel else f"ln {first.outputs}"
         fact = f"The first loss{named} is {first.loss:.2f}, and {law} is {first.expected:.2f}."
         sentences.append(fact)
-        if not findings and not first.loss <= (1 + excess) * first.expected:
+        if not findings and first.loss > (1 + excess) * first.expected:
             findings.append(_explain(trace, first, fact))
     return Outcome(" ".join(sentences), metrics, findings)
 
 
+def _not_finite(trace: Trace) -> Finding:
+    if trace.finite_inputs:
+        message = f"The first loss of {trace.model} is NaN or infinite, so nothing can be learned."
+        return Finding(Status.FAILED, "not-finite", message, "Look for such values in the weights.")
+    message = f"The images that reach the model{trace.where} hold NaN or infinite values."
+    fix = "Look in your preprocessing for a division by zero, such as a std of 0, or a log of 0."
+    return Finding(Status.FAILED, "not-finite", message, fix, "assert images.isfinite().all()")
+
+
 def _explain(trace: Trace, first: FirstLoss, fact: str) -> Finding:
-    if not math.isfinite(first.loss):
-        message = f"The first loss of {trace.model} is {first.loss}, so nothing can be learned."
-        fix = "Look for NaN or infinite values in the weights and the inputs."
-        return Finding(Status.FAILED, "not-finite", message, fix)
     values = {"loss": [first.loss, first.with_zero_head, first.expected]}
     chart = Bars("First loss", ["as built", "with the head zeroed", "expected"], values)
     whose = "the stock head" if trace.stock_head else "the head"

@@ -13,16 +13,19 @@ def check(trace: Trace) -> Outcome:
     Why it matters: a network that cannot learn eight images by heart will not learn the dataset.
 
     How it is measured: a copy of the model is trained on one small batch at a reduced size, without
-    dropout, until it is sure of every label or 40 steps have passed. It fails if a quarter of the
-    batch is still wrong and the loss has not halved, and warns if only the former holds.
+    dropout, until it is sure of every label or 40 steps have passed (150 from scratch). It fails if
+    a quarter of the batch is still wrong and the loss has not halved, and warns if only the former
+    holds.
 
     When it is wrong: it shows that learning is possible, not that your learning rate is right.
 
     How to fix it: see setup/gradient-norms for layers that get no signal, and check the weights.
     """
     run = trace.overfit
-    if not np.isfinite(run.losses[0]):
+    if not trace.starts_finite:
         raise Unavailable("The first loss is not finite; see setup/initial-loss.")
+    if run is None:
+        raise Unavailable("A copy of the model could not be trained; see the other setup checks.")
     steps, size = list(range(len(run.losses))), len(run.labels)
     slowest = np.argsort(np.nan_to_num(run.belief).sum(0))
     tiles = [Tile(run.images[n], f"{run.labels[n]}: {run.belief[-1, n]:.0%}") for n in slowest]

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from auditor import words
+from auditor.evidence.observed import located
 from auditor.evidence.pipeline import Pipeline
 from auditor.evidence.preprocessing import Preprocessing
 from auditor.exhibits import Table
@@ -11,83 +12,152 @@ from auditor.results import Finding, Outcome, Status
 
 
 def check(preprocessing: Preprocessing, *, tolerance: float = 0.15) -> Outcome:
-    """Do range, mean, std, channel order and size match the weights?
+    """Do range, mean, std, channel order and size match the weights, and match between phases?
 
-    Why it matters: pretrained features are only as good as their input is familiar.
+    Why it matters: pretrained features are only as good as their input is familiar, and a model
+    that is validated on other input than it was trained on scores far too low.
 
-    How it is measured: a transform is fed probe images, which shows what it does whatever library
-    it comes from. Pixels from 0 to 255 fail. A mean or std that moves any pixel by more than
-    `tolerance` standard deviations warns, as do swapped channels. Another size is a note. The
-    data's own channel statistics are shown, and never judged: X-rays are dark.
+    How it is measured: a transform or loader is fed probe images, which shows what it does whatever
+    library it comes from; normalization in the loop or inside the model counts too. Train and
+    validation that differ fail, as do pixels from 0 to 255 for pretrained weights. A mean or std
+    that moves any pixel by over `tolerance` standard deviations from the weights' warns, as do
+    swapped channels. Another size is a note. For training code, the price is a probe's accuracy on
+    its real images. The data's own statistics are shown, and never judged: X-rays are dark.
 
     When it is wrong: fine-tuning all layers adapts to a consistent departure, often at little cost.
 
-    How to fix it: use the weights' own recipe, which the finding prints.
+    How to fix it: use the weights' own recipe, which the finding prints, in every phase.
     """
     found, recipe = preprocessing, preprocessing.recipe
-    rows = [("your pixels, 0 to 1", words.numbers(found.data_mean), words.numbers(found.data_std))]
-    findings: list[Finding] = []
-    metrics = {}
-    if recipe is None:
-        summary = f"The recipe of {found.weights} is not known, so nothing was held against it."
-    else:
-        mean = (np.array(found.data_mean) - recipe.mean) / recipe.std
-        std = np.array(found.data_std) / recipe.std
-        rows.append(("the weights' recipe", words.numbers(recipe.mean), words.numbers(recipe.std)))
-        rows.append(("your pixels under that recipe", words.numbers(mean), words.numbers(std)))
-        metrics = {f"mean_{c}": value for c, value in zip("rgb", mean, strict=True)}
-        metrics |= {f"std_{c}": value for c, value in zip("rgb", std, strict=True)}
-        summary = (
-            f"{found.weights} expects RGB at {recipe.size} px with mean "
-            f"{words.numbers(recipe.mean)} and std {words.numbers(recipe.std)}."
+    findings = list(_between_phases(found, tolerance))
+    if not findings and found.phases:
+        name, pipeline = next(iter(found.phases.items()))
+        title = (
+            f"The {name} loader{located(found.places[name])}" if found.places else name.capitalize()
         )
-        for name, pipeline in found.phases.items():
-            findings += _departures(name.capitalize(), pipeline, found.weights, recipe, tolerance)
-        if not found.phases:
-            summary += " Give --transform, or --mean, --std and --size, to have yours compared."
-        elif not findings:
-            summary += " Yours agrees."
-    for name, pipeline in found.phases.items():
-        if pipeline.affine:
-            rows.append((name, words.numbers(pipeline.mean), words.numbers(pipeline.std)))
-    return Outcome(summary, metrics, findings, [Table("Channels", ("", "Mean", "Std"), rows)])
+        findings += _departures(title, pipeline, found, recipe, tolerance) if recipe else ()
+    if (
+        not findings
+        and found.pretrained
+        and max((r[1] for r in found.ranges.values()), default=0) > 50
+    ):
+        message = (
+            f"The model gets pixels from 0 to 255{located(found.places['train'])}, which "
+            "pretrained weights do not expect."
+        )
+        findings.append(Finding(Status.FAILED, "range", message, "Divide by 255, then normalize."))
+    for finding in findings:
+        if finding.status is not Status.NOTED and found.prices:
+            right, wrong = next(iter(found.prices.values()))
+            finding.cost = max(0.0, right - wrong)
+            finding.message += (
+                f" A probe on your images scores {wrong:.0%} this way and {right:.0%} when mended."
+            )
+            break
+
+    rows: list[tuple[str, ...]] = []
+    metrics = {}
+    summary = f"The recipe of {found.weights} is not known, so nothing was held against it."
+    if recipe:
+        rows.append(("the weights' recipe", words.numbers(recipe.mean), words.numbers(recipe.std)))
+        summary = f"{found.weights} expects RGB at {recipe.size} px with {_stated(recipe)}."
+    if found.pixels:
+        rows.append(("your pixels, 0 to 1", *map(words.numbers, found.pixels)))
+    if recipe and found.pixels:
+        mean, std = (
+            (np.array(found.pixels[0]) - recipe.mean) / recipe.std,
+            np.array(found.pixels[1]) / recipe.std,
+        )
+        rows.append(("your pixels under that recipe", words.numbers(mean), words.numbers(std)))
+        metrics = {
+            f"{name}_{c}": x[k]
+            for name, x in (("mean", mean), ("std", std))
+            for k, c in enumerate("rgb")
+        }
+    rows += [
+        (n, words.numbers(p.mean), words.numbers(p.std))
+        for n, p in found.phases.items()
+        if p.affine
+    ]
+    if not found.phases:
+        unseen = " Your loader could not be probed, so only the range of its batches was judged."
+        summary += " Give --transform to have yours compared." if found.pixels else unseen
+    elif recipe and not findings:
+        summary += " Yours agrees."
+    return Outcome(
+        summary, metrics, findings, [Table("Channels", ("", "Mean", "Std"), rows)] if rows else []
+    )
+
+
+def _stated(how: Pipeline | Recipe) -> str:
+    if np.allclose(how.mean, 0, atol=0.01) and np.allclose(how.std, 1, atol=0.02):
+        return "no normalization"
+    if np.allclose(how.mean, 0, atol=0.01) and np.allclose(how.std, 1 / 255, rtol=0.05):
+        return "pixels from 0 to 255"
+    return f"mean {words.numbers(how.mean)} and std {words.numbers(how.std)}"
+
+
+def _between_phases(found: Preprocessing, tolerance: float) -> Iterator[Finding]:
+    train, val = found.phases.get("train"), found.phases.get("validation")
+    if train and val and train.affine and val.affine:
+        # Random colour blurs what the probes can learn of the training transform.
+        differ = train.gap(val.mean, val.std) > tolerance * (3 if train.random else 1)
+        if not differ and (train.order == val.order or ("grey" in train.order and train.random)):
+            return
+        facts = [_stated(one) if differ else f"{one.order} channels" for one in (train, val)]
+    elif (
+        len(spans := [high - low for low, high in found.ranges.values()]) == 2
+        and max(spans) > 3 * min(spans) > 0
+    ):
+        facts = [f"values from {low:.3g} to {high:.3g}" for low, high in found.ranges.values()]
+    else:
+        return
+    yield Finding(
+        Status.FAILED,
+        "phases",
+        f"Train{located(found.places['train'])} gets {facts[0]}, but validation"
+        f"{located(found.places['validation'])} gets {facts[1]}.",
+        "End both transforms with the same conversion and normalization.",
+        found.recipe.code if found.recipe else "",
+    )
 
 
 def _departures(
-    name: str, pipeline: Pipeline, weights: str, recipe: Recipe, tolerance: float
+    name: str, pipeline: Pipeline, found: Preprocessing, recipe: Recipe, tolerance: float
 ) -> Iterator[Finding]:
     def finding(status: Status, kind: str, message: str) -> Finding:
         return Finding(status, kind, message, "Use the weights' own recipe.", recipe.code)
 
-    expected = f"mean {words.numbers(recipe.mean)} and std {words.numbers(recipe.std)}"
+    # What is fixed can be measured exactly, and the phases are known to agree.
+    size, pipeline = pipeline.size, found.phases.get("validation", pipeline)
+    tolerance *= 3 if pipeline.random else 1
+    expected = f"but {found.weights} was trained with {_stated(recipe)}"
     low, high = ((end - np.array(pipeline.mean)) / pipeline.std for end in (0, 1))
-    span = f"{name} gives values from {low.min():.4g} to {high.max():.4g}, but {weights} expects"
     stretch = np.median(np.abs(np.array(recipe.std) / pipeline.std))
     # A BGR pipeline rightly reverses its statistics too, which is no second cause.
     flipped = (
         pipeline.order == "BGR" and pipeline.gap(recipe.mean[::-1], recipe.std[::-1]) < tolerance
     )
     if not pipeline.affine:
-        message = f"{name} scales each image on its own, but {weights} expects {expected}."
-        yield finding(Status.WARNED, "normalization", message)
-    elif stretch > 20:
-        message = f"{span} pixels divided by 255, then normalized with {expected}."
-        yield finding(Status.FAILED, "range", message)
-    elif stretch < 1 / 20:
-        message = f"{span} pixels divided by 255 only once, then normalized with {expected}."
-        yield finding(Status.FAILED, "range", message)
-    elif pipeline.gap(recipe.mean, recipe.std) > tolerance and not flipped:
-        yours = f"uses mean {words.numbers(pipeline.mean)} and std {words.numbers(pipeline.std)}"
-        if pipeline.gap((0.0,) * 3, (1.0,) * 3) < 0.02:
-            yours = "does not normalize"
-        message = f"{name} {yours}, but {weights} was trained with {expected}."
-        yield finding(Status.WARNED, "normalization", message)
-    if pipeline.order not in ("RGB", "grey"):
-        message = f"{name} gives channels as {pipeline.order}, but {weights} was trained on RGB."
-        yield finding(Status.WARNED, "channel-order", message)
-    if pipeline.size and pipeline.size != (recipe.size, recipe.size):
-        message = (
-            f"{name} gives {pipeline.size[1]} x {pipeline.size[0]} px, and {weights} was trained "
-            f"at {recipe.size}. That is fine if you use the same size when you serve the model."
+        yield finding(
+            Status.WARNED, "normalization", f"{name} scales each image on its own, {expected}."
         )
-        yield finding(Status.NOTED, "size", message)
+    elif not 1 / 20 <= stretch <= 20:
+        span = f"{name} gives values from {low.min():.4g} to {high.max():.4g}"
+        yield finding(Status.FAILED, "range", f"{span}, {expected}, on pixels divided by 255 once.")
+    elif pipeline.gap(recipe.mean, recipe.std) > tolerance and not flipped:
+        yield finding(
+            Status.WARNED, "normalization", f"{name} uses {_stated(pipeline)}, {expected}."
+        )
+    if pipeline.order not in ("RGB", "grey"):
+        message = (
+            f"{name} gives channels as {pipeline.order}, but {found.weights} was trained on RGB."
+        )
+        code = "image = cv2.cvtColor(cv2.imread(path), cv2.COLOR_BGR2RGB)"
+        yield Finding(Status.WARNED, "channel-order", message, "Convert to RGB as you read.", code)
+    if size and size != (recipe.size, recipe.size):
+        message = (
+            f"{name} gives {size[1]} x {size[0]} px, and {found.weights} was trained at "
+            f"{recipe.size}. That is fine if you use the same size when you serve the model."
+        )
+        yield Finding(Status.NOTED, "size", message, "Nothing, if it is meant.")

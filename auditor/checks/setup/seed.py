@@ -1,0 +1,26 @@
+from auditor.errors import Unavailable
+from auditor.evidence.observed import Loop
+from auditor.results import Finding, Outcome, Status
+
+
+def check(loop: Loop) -> Outcome:
+    """Is the run repeatable?
+
+    Why it matters: without a seed, you cannot tell a change that helped from a lucky run.
+
+    How it is measured: whether torch's generator still has the random seed that it started with.
+    It is only ever a note.
+
+    When it is wrong: other generators and some GPU kernels can still vary a seeded run.
+
+    How to fix it: seed torch, NumPy and Python at the top of the script.
+    """
+    if not loop.is_users:
+        raise Unavailable("A Setup has no loop of yours; use `audit script` or `auditor.watch()`.")
+    if loop.seeded:
+        return Outcome("Torch's generator is seeded.")
+    message = "No seed is set, so two runs will differ."
+    code = "random.seed(0)\nnp.random.seed(0)\ntorch.manual_seed(0)"
+    return Outcome(
+        message, findings=[Finding(Status.NOTED, "unseeded", message, "Set one at the top.", code)]
+    )

@@ -1,0 +1,310 @@
+"""Turns a finished recording into the plain evidence that the setup checks read."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from auditor.errors import AuditError
+from auditor.evidence.experiments import weight_layers
+from auditor.evidence.fit import Fit
+from auditor.evidence.observed import Loop, LossCall, Modes, Phase, WeightsState
+from auditor.evidence.pipeline import Pipeline
+from auditor.evidence.preprocessing import Preprocessing
+from auditor.evidence.recording import probing, provenance
+from auditor.evidence.recording.feeds import Feed
+from auditor.evidence.recording.passes import Pass, Start
+from auditor.evidence.recording.recorder import Recorder
+from auditor.evidence.recording.tensors import as_labels, labels_in
+from auditor.evidence.recording.trials import BATCH, Trials
+from auditor.evidence.recording.updates import summarise_updates
+from auditor.evidence.training import Gradients, Overfit, Trace
+from auditor.inputs.pixels import encode_jpeg
+from auditor.inputs.recipe import Recipe
+from auditor.inputs.torch_state import seeded
+
+Result = TypeVar("Result")
+UNKNOWN = Pipeline((0.0,) * 3, (1.0,) * 3, affine=False)
+NEVER_TRAINED = (
+    "No model was trained: no batch of images went through a torch.nn.Module and on to a loss; "
+    "check that the training really starts."
+)
+
+
+def conclude(
+    recorder: Recorder, crash: str = "", is_users: bool = True, complete: bool = False
+) -> dict[str, Any]:
+    """The evidence by name. Call it once the hooks are off."""
+    start = recorder.start
+    if start is None:
+        raise AuditError(NEVER_TRAINED)
+    was_seeded = torch.initial_seed() < 2**32  # Torch's own seeds fill 64 bits.
+    with (
+        seeded(0),
+        torch.inference_mode(False),
+        torch.autocast(start.images.device.type, enabled=False),
+    ):
+        names = {module: name for name, module in start.live.named_modules()}
+        head_name = names.get(recorder.head) if recorder.head else None
+        trials = Trials(start, head_name) if start.copy else None
+        weights, recipe = _weights(start, names, head_name)
+        feeds = _roles(recorder, start)
+        pipelines = {name: probing.pipeline_of(feed) for name, feed in feeds.items()}
+        phases = {name: _phase(feed, pipelines[name]) for name, feed in feeds.items()}
+        datasets = {id(probing.base_dataset(feed.loader.dataset)) for feed in feeds.values()}
+        shared = datasets.pop() if len(datasets) < len(feeds) else 0
+        loop = Loop(
+            is_users=is_users,
+            where=_places(recorder, start),
+            weights=weights,
+            loads=recorder.loads,
+            losses=_losses(recorder),
+            output_widths=[head.shape[1] for head in start.first.heads],
+            phases=phases,
+            epochs=feeds["train"].epochs if "train" in feeds else 0,
+            updates=summarise_updates(recorder, start),
+            modes=_modes(recorder, start),
+            mixing=_attempt(trials.mixing) if trials else None,
+            transform_replaced=recorder.replaced.get(shared, ""),
+            seeded=was_seeded,
+            on_cpu=start.images.device.type == "cpu",
+            crash=crash,
+        )
+        trace = _trace(recorder, start, trials, loop, pipelines.get("train") or UNKNOWN)
+        preprocessing = _preprocessing(trials, loop, recipe, feeds, pipelines)
+    evidence = {"loop": loop, "trace": trace, "preprocessing": preprocessing}
+    curves = {name: recorder.curves.of(feed) for name, feed in feeds.items()}
+    if complete and len(curves) == 2 and all(curves.values()):
+        evidence["fit"] = Fit.of_curves(curves, loop.output_widths[0])
+    return evidence
+
+
+def _attempt(experiment: Callable[[], Result]) -> Result | None:
+    """The user's model may refuse to run outside its script; the checks then say so."""
+    try:
+        return experiment()
+    except (RuntimeError, ValueError, IndexError, TypeError, AttributeError, AssertionError):
+        return None
+
+
+def _roles(recorder: Recorder, start: Start) -> dict[str, Feed]:
+    used = [feed for feed in recorder.feeds.values() if feed.stages]
+    train = start.first.feed if start.first.feed in used else None
+    val = next((feed for feed in used if not feed.trains and feed is not train), None)
+    return {name: feed for name, feed in (("train", train), ("validation", val)) if feed}
+
+
+def _weights(
+    start: Start, names: dict[nn.Module, str], head_name: str | None
+) -> tuple[WeightsState, Recipe | None]:
+    model = start.copy or start.live
+    layers = weight_layers(model, frozen_too=True)
+    head = layers.pop(head_name or "", None)
+    trained = provenance.shows_training(list(layers.values()))
+    origin, recipe = provenance.recognise(model) if trained else ("", None)
+    sizes = {name: layer.numel() for name, layer in layers.items()}
+    frozen = sum(sizes[name] for name, layer in layers.items() if not layer.requires_grad)
+    now = weight_layers(start.live)
+    state = WeightsState(
+        trained=trained,
+        origin=origin,
+        stock=provenance.is_stock(model),
+        constant_layers=[n for n, w in layers.items() if len(w) > 1 and bool((w == w[:1]).all())],
+        hidden_layers=len(layers),
+        activations={
+            names[m]: spread for m, spread in start.inspection.spreads.items() if m in names
+        },
+        frozen_share=frozen / max(sum(sizes.values()), 1),
+        ever_unfrozen=any(
+            name in now and not layer.requires_grad for name, layer in layers.items()
+        ),
+        head_trained=head is not None and provenance.shows_training([head]),
+        dropout_before_head=start.inspection.dropped_out,
+        has_batch_norm=any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in model.modules()),
+    )
+    return state, recipe
+
+
+def _pictures(images: Tensor, pipeline: Pipeline) -> list[bytes]:
+    images = images if images.shape[1] <= 4 else images.permute(0, 3, 1, 2)
+    pictures = [pipeline.picture(image) for image in images.float().cpu().numpy()]
+    for picture in pictures:
+        picture.thumbnail((160, 160))
+    return list(map(encode_jpeg, pictures))
+
+
+def _phase(feed: Feed, pipeline: Pipeline | None) -> Phase:
+    first = feed.stages[2]
+    finite = first[first.isfinite()]
+    is_classes = feed.labels and all(one.numel() == len(one) for one in feed.labels)
+    classes, whole = probing.class_map(feed)
+    return Phase(
+        where=feed.where,
+        batch_size=feed.loader.batch_size or len(feed.stages[0]),
+        batches=feed.length,
+        workers=feed.loader.num_workers,
+        sequential=isinstance(feed.loader.sampler, torch.utils.data.SequentialSampler)
+        and feed.loader.batch_size is not None,
+        labels=torch.cat(feed.labels).flatten().float().cpu().numpy()
+        if is_classes
+        else np.zeros(0),
+        classes=classes,
+        class_count=len(set(classes.values())) if whole else None,
+        shown=_pictures(first if first.ndim == 4 else feed.stages[1], pipeline or UNKNOWN),
+        value_range=(float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0),
+        wait=float(np.mean(feed.waits or [0])),
+        work=float(np.median(feed.works or [0])),
+        folder=probing.image_folder(feed),
+    )
+
+
+def _places(recorder: Recorder, start: Start) -> dict[str, str]:
+    places = {**recorder.where, "forward": start.first.where}
+    for one in recorder.passes:
+        if _validates(one) and one.in_train_mode:
+            places.setdefault("validation", one.where)
+    return places
+
+
+def _validates(one: Pass) -> bool:
+    return not one.trained and (not one.feed.trains if one.feed else False)
+
+
+def _modes(recorder: Recorder, start: Start) -> Modes:
+    sensitive = [one for one in recorder.passes if one.in_train_mode is not None]
+    trained = [
+        one.in_train_mode for one in sensitive if one.trained and one.model is start.first.model
+    ]
+    validated = [
+        one.in_train_mode
+        for one in sensitive
+        if _validates(one) and one.feed is not start.first.feed
+    ]
+    return Modes(len(validated), validated.count(True), len(trained), trained.count(False))
+
+
+def _losses(recorder: Recorder) -> list[LossCall]:
+    """One for each place in a training pass at which a loss is taken."""
+    assert recorder.start
+    taken = [one.taken for one in recorder.passes if one.trained] or [recorder.start.first.taken]
+    calls = []
+    for n, first in enumerate(taken[0]):
+        same = [own[n] for own in taken if len(own) == len(taken[0])]
+        targets = torch.cat([one.target.flatten() for one in same])
+        highest = -1 if targets.is_floating_point() else int(targets.max())
+        kind = first.kind
+        if kind == "logits" and first.function == "nll_loss" and bool((first.values <= 0).all()):
+            kind = "log-probabilities"  # Reweighted ones, as in a focal loss.
+        calls.append(
+            LossCall(
+                first.function, kind, first.values.shape[1], highest, len(targets), first.where
+            )
+        )
+    return calls
+
+
+def _labels(start: Start) -> list[Tensor]:
+    """For each head: from the loss that was taken of it, or else from the batch."""
+    first, unused, labels = start.first, list(start.first.taken), []
+    for head in first.heads:
+        taken = next((one for one in unused if one.values.shape == head.shape), None)
+        if taken:
+            unused = [one for one in unused if one is not taken]
+            labels.append(as_labels(taken.target, head, taken.binary))
+        elif not labels and first.feed and first.feed.labels and not first.taken:
+            target = labels_in(first.feed.labels[0]).to(head.device)  # type: ignore[union-attr]
+            is_binary = target.numel() == head.numel() and not bool(
+                (target.float().reshape(head.shape).sum(1) - 1).abs().max() < 0.01
+            )
+            labels.append(as_labels(target, head, is_binary or head.shape[1] == 1))
+        else:
+            break
+    return labels
+
+
+def _trace(
+    recorder: Recorder, start: Start, trials: Trials | None, loop: Loop, pipeline: Pipeline
+) -> Trace:
+    labels, overfit = _attempt(lambda: _labels(start)) or [], None
+    first_losses = trials and labels and _attempt(lambda: trials.first_losses(labels))
+    is_sound = first_losses and np.isfinite(first_losses[0].loss) and not loop.weights.is_symmetric
+    if (
+        trials
+        and is_sound
+        and (run := _attempt(lambda: trials.overfit(labels, loop.weights.trained)))
+    ):
+        named = (
+            {index: name for name, index in loop.phases["train"].classes.items()}
+            if "train" in loop.phases
+            else {}
+        )
+        captions = [
+            named.get(one, f"class {one}") if isinstance(one, int) else "several"
+            for one in labels[0][:BATCH].tolist()
+        ]
+        overfit = Overfit([*_pictures(start.images[:BATCH], pipeline)], captions, *run)
+
+    ran = {id(p) for module in start.inspection.ran for p in module.parameters(recurse=False)}
+    steps, initial = recorder.steps, weight_layers(start.copy or start.live)
+    judged = [
+        n
+        for n, (name, layer) in enumerate(steps.layers.items())
+        if name in initial and (id(layer) in ran or not ran)
+    ]
+    norms = np.array(steps.norms).reshape(len(steps.norms), len(steps.layers))[:, judged]
+    if steps.scaler_factor != 1 and (finite := np.isfinite(norms).all(1)).any():
+        norms = norms[finite]  # A scaler overflows on purpose, and skips those steps.
+    head = recorder.head
+    name = trials.head_name if trials else None
+    spread = weight_layers(start.copy, frozen_too=True).get(name or "") if start.copy else None
+    path = "".join(
+        f"[{part}]" if part.isdecimal() else f".{part}" for part in (name or "head").split(".")
+    )
+    return Trace(
+        model=loop.weights.origin or type(start.live).__name__,
+        head=f"model{path}",
+        stock_head=head is None
+        or spread is None
+        or float(spread.detach().std()) <= max(0.1, 0.7 / len(spread) ** 0.5),
+        first_losses=first_losses or [],
+        gradients=Gradients([list(steps.layers)[n] for n in judged], norms, steps.count > 1),
+        overfit=overfit,
+        finite_inputs=bool(start.images.isfinite().all()),
+        where=loop.at("forward"),
+    )
+
+
+def _preprocessing(
+    trials: Trials | None,
+    loop: Loop,
+    recipe: Recipe | None,
+    feeds: dict[str, Feed],
+    pipelines: dict[str, Pipeline | None],
+) -> Preprocessing:
+    known = {name: pipeline for name, pipeline in pipelines.items() if pipeline}
+    train, val, prices = known.get("train"), known.get("validation"), {}
+    # The recorded images can be redone only if nothing came between the loader and the first layer.
+    if trials and loop.weights.trained and train and train.affine and feeds["train"].examples:
+        batch, _, first = feeds["train"].stages
+        other = replace(train, mean=recipe.mean, std=recipe.std, order="RGB") if recipe else None
+        ways = (
+            {"phases": [(train, train), (train, val)]}
+            if val and val.affine and val.differs(train)
+            else {}
+        )
+        if not ways and other and other.differs(train):
+            ways = {"recipe": [(other, other), (train, train)]}
+        for kind, pairs in (
+            ways.items() if batch.shape == first.shape and torch.allclose(batch, first) else ()
+        ):
+            if scores := _attempt(lambda: trials.price(feeds["train"].examples, train, pairs)):  # noqa: B023
+                prices[kind] = (scores[0], scores[1])
+    name = loop.weights.origin or (
+        "the pretrained weights" if loop.weights.trained else "a model trained from scratch"
+    )
+    places = {phase: found.where for phase, found in loop.phases.items()}
+    ranges = {phase: found.value_range for phase, found in loop.phases.items()}
+    return Preprocessing(name, recipe, known, None, places, ranges, prices, loop.weights.trained)

@@ -1,0 +1,45 @@
+"""Loss and accuracy per epoch, summed on the device so that training never waits for them."""
+
+from collections import defaultdict
+
+import torch
+from torch import Tensor
+
+from auditor.evidence import experiments
+from auditor.evidence.observed import Epoch
+from auditor.evidence.recording.feeds import Feed
+from auditor.evidence.recording.passes import Pass
+from auditor.evidence.recording.tensors import as_labels, labels_in
+
+
+class Curves:
+    def __init__(self) -> None:
+        self._sums: dict[Feed, dict[int, list[Tensor]]] = defaultdict(dict)
+
+    @torch.no_grad()
+    def add(self, one: Pass) -> None:
+        if one.feed is None or not one.heads:
+            return
+        logits, taken = one.heads[0].float(), one.taken[0] if one.taken else None
+        target = taken.target if taken else labels_in(one.feed.batch)
+        if (
+            target is None
+            or len(target) != len(logits)
+            or target.numel() not in (len(logits), logits.numel())
+        ):
+            return
+        binary = taken.binary if taken else target.numel() == logits.numel()
+        if taken and taken.function == "binary_cross_entropy":
+            logits = logits.logit(1e-7)
+        labels = as_labels(target.to(logits.device), logits, binary)
+        labels = labels if binary else labels.clamp(0, logits.shape[1] - 1)
+        right = ((logits > 0) == labels).all(1) if binary else logits.argmax(1) == labels
+        loss = experiments.label_loss(logits, labels) * len(labels)
+        sums = self._sums[one.feed].setdefault(one.feed.epochs, [torch.zeros(()) for _ in range(3)])
+        sums[:] = sums[0] + loss, sums[1] + right.sum(), sums[2] + len(labels)
+
+    def of(self, feed: Feed) -> list[Epoch]:
+        """Without epochs that were broken off, such as a look at one batch."""
+        sums = [[float(value) for value in epoch] for epoch in self._sums[feed].values()]
+        longest = max((size for *_, size in sums), default=0)
+        return [Epoch(loss / n, right / n, int(n)) for loss, right, n in sums if n >= longest / 2]

@@ -1,0 +1,80 @@
+"""Stands between a DataLoader and the loop that reads it."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import Tensor
+
+from auditor.evidence.recording.tensors import images_in, labels_in
+
+KEPT_IMAGES = 96
+
+
+@dataclass(eq=False)
+class Feed:
+    """One DataLoader, and what came out of it."""
+
+    loader: Any
+    where: str
+    length: int | None
+    trains: bool = False
+    epochs: int = 0
+    served: int = 0  # Batches in this epoch.
+    steps: int = 0  # Optimizer steps in this epoch.
+    passes: int = 0
+    labels: list[Tensor] = field(default_factory=list)  # Of the first epoch.
+    waits: list[float] = field(default_factory=list)
+    works: list[float] = field(default_factory=list)
+    batch: Any = None  # The latest.
+    # From the first pass: the batch's images, the model's input and the first layer's.
+    stages: list[Tensor] = field(default_factory=list)
+    examples: list[tuple[Tensor, Tensor]] = field(default_factory=list)  # Images with labels.
+
+    def note(self, batch: Any) -> None:
+        self.batch, self.served = batch, self.served + 1
+        images, labels = images_in(batch), labels_in(batch)
+        if self.epochs > 1 or labels is None or images is None or len(self.labels) >= 64:
+            return
+        self.labels.append(labels.clone())
+        if sum(len(kept) for kept, _ in self.examples) < KEPT_IMAGES:
+            self.examples.append((images[:KEPT_IMAGES].clone(), labels[:KEPT_IMAGES].clone()))
+
+
+class Batches:
+    """A DataLoader's iterator that reports each batch, and can end its epoch early."""
+
+    def __init__(
+        self,
+        feed: Feed,
+        source: Iterator[Any],
+        enough: Callable[[Feed], bool],
+        arrived: Callable[[Feed], None],
+    ) -> None:
+        self._feed, self._source, self._enough, self._arrived = feed, source, enough, arrived
+        self._left_at: float | None = None
+        feed.epochs, feed.served, feed.steps = feed.epochs + 1, 0, 0
+
+    def __iter__(self) -> "Batches":
+        return self
+
+    def __len__(self) -> int:
+        return len(self._source)  # type: ignore[arg-type]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._source, name)
+
+    def __next__(self) -> Any:
+        feed, asked = self._feed, time.perf_counter()
+        if self._enough(feed):
+            raise StopIteration
+        batch = next(self._source)
+        # An epoch's first batch also waits for the workers to start.
+        if self._left_at is not None and len(feed.waits) < 500:
+            feed.works.append(asked - self._left_at)
+            feed.waits.append(time.perf_counter() - asked)
+        feed.note(batch)
+        self._arrived(feed)
+        self._left_at = time.perf_counter()
+        return batch

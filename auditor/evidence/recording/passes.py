@@ -1,0 +1,126 @@
+"""Follows each forward pass of the user's model, and the losses that are taken of it."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from auditor.evidence.recording.feeds import Feed
+from auditor.evidence.recording.patches import users_line
+from auditor.evidence.recording.tensors import images_in, logits_in, mapped, nature, unwrapped
+
+NORMS_AND_DROPOUT = (nn.modules.batchnorm._BatchNorm, nn.modules.dropout._DropoutNd)
+
+
+@dataclass(frozen=True)
+class Taken:
+    """One call of a loss function."""
+
+    function: str
+    values: Tensor
+    kind: str
+    target: Tensor
+    where: str
+
+    @property
+    def binary(self) -> bool:
+        return self.function.startswith("binary")
+
+
+@dataclass(eq=False)
+class Pass:
+    model: nn.Module
+    feed: Feed | None
+    where: str
+    has_gradients: bool
+    in_train_mode: bool | None  # None where the mode would change nothing.
+    heads: list[Tensor] = field(default_factory=list)
+    kinds: list[str] = field(default_factory=list)
+    taken: list[Taken] = field(default_factory=list)
+    loss: Tensor | None = None
+    trained: bool = False
+
+
+@dataclass(eq=False)
+class Inspection:
+    """A closer look at one pass: which layers ran, and what went through them."""
+
+    ran: list[nn.Module] = field(default_factory=list)  # With gradients enabled, in order.
+    spreads: dict[nn.Module, float] = field(default_factory=dict)
+    first_input: Tensor | None = None  # Of the first layer that has weights.
+    dropped_out: bool = False  # Just before the last linear layer.
+    _latest_dropout: bool = False
+
+    def call(self, original: Callable, module: nn.Module, arguments: tuple, options: dict) -> Any:
+        is_layer = isinstance(module, nn.Linear | nn.Conv2d)
+        if is_layer and self.first_input is None and arguments:
+            self.first_input = arguments[0][:8].detach().float().cpu().clone()
+        output = original(module, *arguments, **options)
+        if is_layer:
+            self.dropped_out, self._latest_dropout = self._latest_dropout, False
+            self.spreads[module] = float(output.detach().float().std())
+        elif isinstance(module, nn.Dropout) and module.p > 0:
+            self._latest_dropout = True
+        if torch.is_grad_enabled():
+            self.ran.append(module)
+        return output
+
+
+@dataclass(eq=False)
+class Start:
+    """The model as it was before its first update, with the call that it first got."""
+
+    live: nn.Module
+    copy: nn.Module | None  # None if it cannot be copied.
+    arguments: tuple
+    options: dict[str, Any]
+    inspection: Inspection
+    first: Pass
+
+    @classmethod
+    def of(cls, first: Pass, arguments: tuple, options: dict[str, Any]) -> "Start":
+        arguments, options = mapped((arguments, options), lambda tensor: tensor.detach().clone())
+        return cls(first.model, duplicate(first.model), arguments, options, Inspection(), first)
+
+    @property
+    def images(self) -> Tensor:
+        images = images_in((self.arguments, self.options))
+        assert images is not None
+        return images
+
+
+def duplicate(model: nn.Module) -> nn.Module | None:
+    """Without the trainer that a Lightning module points to, or tensors kept from a forward
+    pass."""
+    held = (value for module in model.modules() for value in vars(module).items())
+    memo: dict[int, Any] = {
+        id(value): value.detach() if isinstance(value, Tensor) else None
+        for name, value in held
+        if (name == "_trainer" and value is not None)
+        or (isinstance(value, Tensor) and not value.is_leaf)
+    }
+    try:
+        return copy.deepcopy(model, memo)
+    except Exception:
+        return None
+
+
+def begin(model: nn.Module, feed: Feed | None) -> Pass:
+    model = unwrapped(model)
+    sensitive = [
+        module.training
+        for module in model.modules()
+        if isinstance(module, NORMS_AND_DROPOUT) and getattr(module, "p", 1) > 0
+    ]
+    # BatchNorm that is kept in eval mode inside a training model is a choice.
+    mode = (any(sensitive) or (model.training and torch.is_grad_enabled())) if sensitive else None
+    return Pass(model, feed, users_line(), torch.is_grad_enabled(), mode)
+
+
+def finish(current: Pass, output: Any, closely: bool) -> None:
+    heads = logits_in(output)
+    current.heads = [head.detach() for head in heads]
+    current.kinds = [nature(head) for head in heads] if closely else []

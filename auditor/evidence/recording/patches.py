@@ -1,0 +1,47 @@
+"""Temporary wrappers around torch's functions, and where in the user's code a call came from."""
+
+import functools
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from auditor.cache import PACKAGE
+
+_LIBRARIES = (str(PACKAGE), sysconfig.get_path("stdlib"), "<frozen")
+_ABSENT = object()
+
+
+class Patches(ExitStack):
+    def wrap(self, owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+        """`wrapper` gets the original, then the call's arguments."""
+        original = getattr(owner, name)
+
+        @functools.wraps(original)
+        def wrapped(*arguments: Any, **options: Any) -> Any:
+            return wrapper(original, *arguments, **options)
+
+        if vars(owner).get(name, _ABSENT) is _ABSENT:
+            self.callback(delattr, owner, name)
+        else:
+            self.callback(setattr, owner, name, vars(owner)[name])
+        setattr(owner, name, wrapped)
+
+
+def frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def is_users(file: str) -> bool:
+    return not file.startswith(_LIBRARIES) and "-packages" not in file
+
+
+def users_line() -> str:
+    frame = next((frame for frame in frames() if is_users(frame.f_code.co_filename)), None)
+    return f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno}" if frame else ""

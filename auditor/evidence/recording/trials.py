@@ -1,0 +1,142 @@
+"""Experiments on a copy of the user's model as it was before its first update."""
+
+import functools
+import time
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from auditor.evidence import experiments, linear
+from auditor.evidence.embeddings import unit
+from auditor.evidence.pipeline import Pipeline
+from auditor.evidence.recording.passes import Start, duplicate
+from auditor.evidence.recording.tensors import as_logits, logits_in, mapped
+from auditor.evidence.training import FirstLoss
+
+BATCH, SMALL = 8, 96
+LEAST_PRICED = 24
+
+
+class Trials:
+    def __init__(self, start: Start, head_name: str | None) -> None:
+        assert start.copy is not None
+        self.start, self.model, self.head_name = start, start.copy, head_name
+
+    def run(self, model: nn.Module, images: Tensor) -> list[Tensor]:
+        """The first call again with other images. Labels among its arguments are cut to fit."""
+        original = self.start.images
+
+        def fitted(tensor: Tensor) -> Tensor:
+            if tensor is original:
+                return images.to(original.device, original.dtype)
+            is_per_image = tensor.ndim and len(tensor) == len(original)
+            return tensor[torch.arange(len(images)) % len(tensor)] if is_per_image else tensor
+
+        arguments, options = mapped((self.start.arguments, self.start.options), fitted)
+        heads = logits_in(model(*arguments, **options))
+        return [as_logits(*pair) for pair in zip(heads, self.start.first.kinds, strict=False)]
+
+    def _copy(self) -> tuple[nn.Module, nn.Module]:
+        model = duplicate(self.model) or self.model
+        return model, model.get_submodule(self.head_name) if self.head_name is not None else model
+
+    @torch.no_grad()
+    def first_losses(self, labels: list[Tensor]) -> list[FirstLoss]:
+        model, head = self._copy()
+        for parameter in head.parameters():
+            parameter.zero_()
+        experiments.without_dropout(model)
+        zeroed, found = self.run(model, self.start.images[:BATCH]), []
+        first = self.start.first
+        for n, (values, kind, own) in enumerate(
+            zip(first.heads, first.kinds, labels, strict=False)
+        ):
+            logits, binary = as_logits(values, kind), own.ndim == 2
+            # A bias set to the class shares is far from even, and yet a good start.
+            loss = min(
+                experiments.uninformed_loss(logits, binary),
+                float(experiments.label_loss(logits, own)),
+            )
+            plain = experiments.uninformed_loss(zeroed[n], binary)
+            found.append(FirstLoss(f"head {n + 1}", loss, plain, logits.shape[1], binary))
+        return found
+
+    @torch.no_grad()
+    def mixing(self) -> float | None:
+        model, images = self._copy()[0].eval(), self.start.images[:4]
+        norms = (m for m in model.modules() if isinstance(m, nn.modules.batchnorm._BatchNorm))
+        if len(images) < 2 or not all(norm.track_running_stats for norm in norms):
+            return None
+        changed = torch.cat([images[:1], images[1:].flip(-1, -2).roll(1, 0)])
+        alone, again, beside = (self.run(model, x)[0] for x in (images, images, changed))
+        effect = float((beside[1:] - alone[1:]).abs().max())
+        moved, noise = (float((x[0] - alone[0]).abs().max()) for x in (beside, again))
+        return max(0.0, moved - 10 * noise - 1e-6) / effect if effect > 0 else None
+
+    def overfit(self, labels: list[Tensor], pretrained: bool) -> tuple[np.ndarray, np.ndarray]:
+        """At a reduced size if the model takes one, and at a higher rate if the first try fails."""
+        images, labels = self.start.images[:BATCH], [own[:BATCH] for own in labels]
+        if images.shape[1] <= 4 and min(images.shape[2:]) > SMALL and images.is_floating_point():
+            small = functional.interpolate(images, (SMALL, SMALL), mode="area")
+            try:
+                with torch.no_grad():
+                    images = (
+                        small
+                        if len(self.run(self._copy()[0].eval(), small)[0]) == len(small)
+                        else images
+                    )
+            except (RuntimeError, AssertionError, ValueError):
+                pass  # The model takes only its own size.
+
+        def answers(model: nn.Module) -> list[Tensor]:
+            return self.run(model, images)[: len(labels)]
+
+        deadline = time.monotonic() + 20
+        for boost in (1, 5) if pretrained else (3, 15, 1):
+            model, head = self._copy()
+            forward = functools.partial(answers, model)
+            losses, beliefs, _ = experiments.memorise(
+                model, head, forward, labels, boost, 40 if pretrained else 150
+            )
+            if (beliefs[-1] > 0.5).mean() > 0.75 or time.monotonic() > deadline:
+                break
+        return losses, beliefs
+
+    @torch.no_grad()
+    def price(
+        self,
+        examples: list[tuple[Tensor, Tensor]],
+        given: Pipeline,
+        ways: list[tuple[Pipeline, Pipeline]],
+    ) -> list[float] | None:
+        """A probe's accuracy on real training images, for each way to train and then to
+        validate."""
+        images, labels = (torch.cat(parts) for parts in zip(*examples, strict=True))
+        if labels.ndim != 1 or len(labels) < LEAST_PRICED or len(labels.unique()) > len(labels) / 4:
+            return None
+        model, head = self._copy()
+        seen: list[Tensor] = []
+        head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].flatten(1)))
+        model.eval()
+        pixels, features = given.undo(images.float().numpy()), {}
+        for pipeline in {pipeline for way in ways for pipeline in way}:
+            seen.clear()
+            for batch in torch.from_numpy(pipeline.redo(pixels)).split(BATCH):
+                self.run(model, batch)
+            features[pipeline] = unit(torch.cat(seen).float().cpu().nan_to_num().numpy())
+        classes, y = np.unique(labels.numpy(), return_inverse=True)
+        folds = linear.deal_folds(y, np.arange(len(y)), np.arange(len(y)))
+        scores = []
+        for train, validate in ways:
+            project, right = linear.Projection.of(features[train]), 0
+            for fold in np.unique(folds):
+                probe = linear.fit(
+                    project(features[train][folds != fold]), y[folds != fold], len(classes)
+                )
+                right += (
+                    probe(project(features[validate][folds == fold])).argmax(1) == y[folds == fold]
+                ).sum()
+            scores.append(right / len(y))
+        return scores

@@ -1,0 +1,32 @@
+"""`auditor.watch()`: records a complete training without changing it."""
+
+from functools import cached_property
+from typing import Any
+
+from auditor.config import Config
+from auditor.evidence.recording.conclusions import conclude
+from auditor.evidence.recording.recorder import Recorder
+from auditor.report import Report
+from auditor.runner import run
+
+
+class Watch:
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._config, self._recorder = Config.load(options), Recorder()
+        self._running = False
+
+    def __enter__(self) -> "Watch":
+        self._recorder.__enter__()
+        self._running = True
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running = False
+        self._recorder.__exit__()
+
+    @cached_property
+    def report(self) -> Report:
+        """Made on first use, which also runs the experiments on a copy of the model."""
+        if self._running:
+            raise RuntimeError("The report is ready once the `with` block has ended.")
+        return run(None, self._config, None, conclude(self._recorder, complete=True), "training")
