@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image
 
 from auditor.inputs.recipe import Channels
-from auditor.inputs.torch_state import seeded
 
 TRIALS = 15
 SHAPE = (320, 256)
@@ -54,6 +53,8 @@ class Pipeline:
 
 
 def describe(transform: Callable[[Image.Image], np.ndarray]) -> Pipeline:
+    from auditor.inputs.torch_state import seeded
+
     rng = np.random.default_rng(0)
     noise = Image.fromarray(rng.integers(0, 256, (12, 16, 3), np.uint8))
     with seeded(0):

@@ -41,7 +41,6 @@ def conclude(
     start = recorder.start
     if start is None:
         raise AuditError(NEVER_TRAINED)
-    was_seeded = torch.initial_seed() < 2**32  # Torch's own seeds fill 64 bits.
     with (
         seeded(0),
         torch.inference_mode(False),
@@ -69,7 +68,7 @@ def conclude(
             modes=_modes(recorder, start),
             mixing=_attempt(trials.mixing) if trials else None,
             transform_replaced=recorder.replaced.get(shared, ""),
-            seeded=was_seeded,
+            seeded=recorder.seeded,
             on_cpu=start.images.device.type == "cpu",
             crash=crash,
         )

@@ -49,7 +49,7 @@ def recognise(model: nn.Module) -> tuple[str, Recipe | None]:
         import timm
 
         with suppress(RuntimeError, AttributeError):
-            # type: ignore[union-attr]
+          
             described: Any = timm.models.get_pretrained_cfg(name)
             return name, _from_timm(described.to_dict())
     for module in model.modules():

@@ -37,7 +37,7 @@ class Recorder:
         self.schedulers: list[tuple[Any, str]] = []
         self.loads: list[Load] = []
         self.replaced: dict[int, str] = {}  # By dataset: where its transform was swapped.
-        self.clipping = False
+        self.clipping = self.seeded = False
         self.feed: Feed | None = None
         self._made_at: dict[int, str] = {}
         self._pending: list[Pass] = []  # Since the last backward pass or batch.
@@ -72,6 +72,7 @@ class Recorder:
 
     def __exit__(self, *_: object) -> None:
         self.patches.close()
+        self.seeded = torch.initial_seed() < 2**32  # Torch's own seeds fill 64 bits.
         self._settle()
         if self.start is None and (tried := [s for s in self._starts if s.first.taken]):
             self.start = tried[-1]  # The script stopped in its first loss, or never went backward.
