@@ -59,7 +59,7 @@ def describe(transform: Callable[[Image.Image], np.ndarray]) -> Pipeline:
     noise = Image.fromarray(rng.integers(0, 256, (12, 16, 3), np.uint8))
     with seeded(0):
         outputs = [transform(noise.resize(SHAPE)) for _ in range(TRIALS)]
-        random = any(not np.array_equal(output, outputs[0]) for output in outputs)
+        random = any(not np.array_equal(output, outputs[0], equal_nan=True) for output in outputs)
         shape, other = outputs[0].shape, transform(noise.resize((300, 420))).shape
 
         def response(colour: str) -> np.ndarray:

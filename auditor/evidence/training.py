@@ -50,6 +50,7 @@ class Trace:
     gradients: Gradients
     overfit: Overfit | None  # None where the experiment could not run.
     finite_inputs: bool = True
+    symmetric: bool = False  # Its units start alike, which explains any other fault.
     where: str = ""  # Such as " (train.py:40)".
 
     @property

@@ -24,6 +24,8 @@ def check(trace: Trace, *, vanishing: float = 1e-6, exploding: float = 1e5) -> O
     """
     if not trace.starts_finite:
         raise Unavailable("The first loss is not finite; see setup/initial-loss.")
+    if trace.symmetric:
+        raise Unavailable("The units start alike; see setup/initialization.")
     layers, norms = np.array(trace.gradients.layers), trace.gradients.norms
     if not norms.size:
         raise Unavailable("No backward pass reached a trainable layer.")

@@ -267,11 +267,13 @@ def _trace(
         head=f"model{path}",
         stock_head=head is None
         or spread is None
+        or loop.weights.head_trained
         or float(spread.detach().std()) <= max(0.1, 0.7 / len(spread) ** 0.5),
         first_losses=first_losses or [],
         gradients=Gradients([list(steps.layers)[n] for n in judged], norms, steps.count > 1),
         overfit=overfit,
         finite_inputs=bool(start.images.isfinite().all()),
+        symmetric=loop.weights.is_symmetric,
         where=loop.at("forward"),
     )
 

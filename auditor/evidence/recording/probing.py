@@ -4,6 +4,7 @@ import copy
 import io
 import itertools
 import sys
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -70,6 +71,8 @@ def pipeline_of(feed: Feed) -> Pipeline | None:
         )
         return as_transform(next(filter(callable, found)))
 
+    if not feed.stages[2].isfinite().all():
+        return None
     for make in (lambda: through_loader, through_attribute):
         with suppress(Exception):  # The user's dataset may not take a stand-in.
             return _extended(describe(make()), feed.stages[0], feed.stages[2])
@@ -131,7 +134,10 @@ def class_map(feed: Feed) -> tuple[dict[str, int], bool]:
     seen: dict[str, Counter] = defaultdict(Counter)
     with suppress(Exception):
         size, probe = len(feed.loader.dataset), Image.new("RGB", (320, 256))
-        for index in np.unique(np.linspace(0, size - 1, 40).astype(int)).tolist():
+        deadline = time.monotonic() + 2
+        for index in np.random.default_rng(0).permutation(size)[:40].tolist():
+            if time.monotonic() > deadline:
+                break
             batch, file = _item(feed.loader, index, probe)
             seen[Path(file).parent.name][int(labels_in(batch)[0])] += 1  # type: ignore[index]
     by_folder = {name: next(iter(tally)) for name, tally in seen.items() if len(tally) == 1}

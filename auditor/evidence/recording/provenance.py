@@ -49,7 +49,6 @@ def recognise(model: nn.Module) -> tuple[str, Recipe | None]:
         import timm
 
         with suppress(RuntimeError, AttributeError):
-          
             described: Any = timm.models.get_pretrained_cfg(name)
             return name, _from_timm(described.to_dict())
     for module in model.modules():

@@ -36,6 +36,7 @@ class Steps:
     empty_steps: int = 0
     stepped: list[torch.optim.Optimizer] = field(default_factory=list)
     _witness: nn.Parameter | None = None
+    _had_gradient: bool = False
     _before: list[Tensor] = field(default_factory=list)
 
     @property
@@ -53,7 +54,7 @@ class Steps:
             if self.since_step == 0:
                 self.stale += self._has_gradient()
             elif self.scaler_factor == 1 or self.since_step > 12:  # A scaler skips its first steps.
-                self.discarded += not self._has_gradient()
+                self.discarded += self._had_gradient and not self._has_gradient()
         if self.measuring and loss is not None and sent.numel() == 1 and float(loss):
             self.loss_scales.append(float(sent.detach()) / self.scaler_factor / float(loss))
 
@@ -64,6 +65,7 @@ class Steps:
             self.norms.append(np.where(norms > 0, norms / self.scaler_factor, norms))
             if self._witness is None and (norms > 0).any():
                 self._witness = list(self.layers.values())[np.flatnonzero(norms > 0)[-1]]
+            self._had_gradient = self._has_gradient()
 
     def before_step(self, optimizer: Any) -> None:
         if optimizer not in self.stepped:
@@ -87,7 +89,7 @@ class Steps:
         )
         if self.measuring and self._before:
             if id(self._witness) in own:
-                self.empty_steps += not self._has_gradient()
+                self.empty_steps += self._had_gradient and not self._has_gradient()
             else:  # Only a layer that the optimizer has is cleared by it.
                 covered = [p for p in self.layers.values() if id(p) in own and p.grad is not None]
                 self._witness = covered[-1] if covered else None
