@@ -11,6 +11,7 @@ from typing import Any
 
 from auditor import catalog
 from auditor.errors import AuditError
+from auditor.formats import BASELINE_NAME
 
 DEFAULT_BACKBONE = "resnet50"
 DEFAULT_EMBEDDER = "vit_small_patch14_dinov2.lvd142m"
@@ -166,6 +167,9 @@ class Config:
         "failed", _one_of("failed", "warned"), "failed|warned", "the status that fails the run"
     )
     out: Path | None = _option(None, _path, "FOLDER", "the report's folder (reports/<dataset>)")
+    no_images: bool = _option(False, _flag, "", "leave every picture out of the report")
+    baseline: Path | None = _option(None, _path, "FILE", f"known findings ({BASELINE_NAME})")
+    decisions: Path | None = _option(None, _path, "FILE", "a review; what it keeps is not flagged")
     map: str = _option("tsne", _one_of("tsne", "umap"), "tsne|umap", "how the map is laid out")
     device: str = _option("auto", _text, "DEVICE", "auto, cpu, cuda, cuda:1 or mps")
     seed: int = _option(0, _whole(0, 2**32 - 1), "N", "seeds every random choice")

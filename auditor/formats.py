@@ -3,3 +3,7 @@
 OUTPUT_MARKER = ".auditor-output"
 REPORT_SCHEMA = 1
 MANIFEST_VERSION = 1
+BASELINE_NAME, BASELINE_VERSION = "audit-baseline.json", 1
+DECISIONS_VERSION = 1
+FIXED_MANIFEST_VERSION = 1
+KEPT_DECISIONS = ".auditor-decisions.json"  # In a dataset that `audit fix` wrote.

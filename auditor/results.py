@@ -42,11 +42,18 @@ class Finding:
     samples: list[str] = field(default_factory=list)  # Paths; the runner adds those of `rows`.
     cost: float | None = None  # Share of accuracy at stake, 0 to 1, where it was measured.
     exhibits: list[Exhibit] = field(default_factory=list)
+    size: float | None = None  # How bad it is, where no images tell; more is worse.
+    nearly: Sequence[int] | np.ndarray = ()  # Rows just short of the flag, which may get it next.
+    # The rest is filled in by the runner, for baselines.
+    keys: list[str] = field(default_factory=list)  # Each sample's content, or else its path.
+    near_keys: list[str] = field(default_factory=list)
+    accepted: bool = False  # A baseline knows it, and it has not grown.
+    note: str = ""  # The baseline's reason for it, or what is new since.
 
     @property
-    def urgency(self) -> tuple[int, float, int]:
+    def urgency(self) -> tuple[bool, int, float, int]:
         """Sorts the most urgent first."""
-        return self.status.rank, -(self.cost or 0.0), -len(self.samples)
+        return self.accepted, self.status.rank, -(self.cost or 0.0), -len(self.samples)
 
 
 @dataclass
@@ -100,10 +107,13 @@ class Results:
     checks: list[CheckResult]
     dataset: DatasetSummary
     samples: pd.DataFrame  # One row per listed image, damaged ones too; see `auditor.sample_table`.
-    thumbnails: dict[int, bytes]  # A JPEG for each row that a gallery shows.
+    thumbnails: dict[int, bytes]  # A JPEG for each row that the report can show.
     location: str | None  # Where DATA is. Only the manifest may hold it.
     run: dict[str, Any]  # `versions`, `seed`, `device`, `weights` and `timings`.
     fail_on: str = "failed"
+    neighbours: dict[int, list[int]] = field(default_factory=dict)  # Of flagged rows, nearest first.
+    blind_sample: list[int] = field(default_factory=list)  # Random rows, for a person to label.
+    resolved: list[str] = field(default_factory=list)  # The baseline's findings that are gone.
 
     def __getitem__(self, check_id: str) -> CheckResult:
         return {check.id: check for check in self.checks}[check_id]
@@ -114,7 +124,8 @@ class Results:
 
     def at_gate(self, check: CheckResult) -> list[Finding]:
         """The findings of this check that fail the run."""
-        return [f for f in check.findings if f.status.rank <= Status(self.fail_on).rank]
+        gate = Status(self.fail_on).rank
+        return [f for f in check.findings if f.status.rank <= gate and not f.accepted]
 
     @property
     def exit_status(self) -> int:
