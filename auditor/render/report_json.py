@@ -14,6 +14,7 @@ from auditor.render.text import verdict
 from auditor.results import CheckResult, Results
 
 _FINDING_KEYS = ("status", "kind", "message", "fix", "code", "cost", "samples")
+_BASELINE_KEYS = ("accepted", "note", "size", "keys", "near_keys")
 
 
 def render_json(results: Results) -> bytes:
@@ -29,6 +30,7 @@ def to_dict(results: Results) -> dict[str, Any]:
         "verdict": verdict(results),
         "fail_on": results.fail_on,
         "exit_status": results.exit_status,
+        "resolved": results.resolved,
         "dataset": asdict(results.dataset),
         "checks": [_check(check) for check in results.checks],
         **results.run,
@@ -43,7 +45,10 @@ def _check(check: CheckResult) -> dict[str, Any]:
         "summary": check.summary,
         "risk": check.risk,
         "metrics": check.metrics,
-        "findings": [{key: getattr(f, key) for key in _FINDING_KEYS} for f in check.findings],
+        "findings": [
+            {key: getattr(finding, key) for key in _FINDING_KEYS + _BASELINE_KEYS}
+            for finding in check.findings
+        ],
         **({"traceback": check.traceback} if check.traceback else {}),
     }
 

@@ -29,7 +29,11 @@ def test_json_keeps_the_contract():
     leak = next(check for check in data["checks"] if check["id"] == "data/split-leakage")
     assert (leak["status"], leak["metrics"]) == ("failed", {"share": 0.68})
     [finding] = leak["findings"]
-    assert finding.keys() == {"message", "fix", "samples", "status", "kind", "code", "cost"}
+    assert finding.keys() == {
+        *("message", "fix", "samples", "status", "kind", "code", "cost"),
+        *("accepted", "note", "size", "keys", "near_keys"),
+    }
+    assert (data["name"], data["resolved"]) == ("flowers", [])
     assert finding["samples"] == report.samples["path"][240:280].tolist()
 
 
