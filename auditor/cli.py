@@ -12,10 +12,12 @@ from auditor import catalog
 from auditor.arguments import add_options, bind_numbers, given_options, with_default_out
 from auditor.config import Config
 from auditor.errors import AuditError
+from auditor.formats import BASELINE_NAME
 from auditor.render.text import printable
 from auditor.version import __version__
+from auditor.words import count
 
-SCRIPT_OPTIONS = ("select", "ignore", "fail_on", "out")
+SCRIPT_OPTIONS = ("select", "ignore", "fail_on", "out", "no_images", "baseline")
 EXIT_STATUS = """\
 exit status:
   0 nothing at the gate, 1 findings at the gate, 2 unusable input, 3 a crash
@@ -80,6 +82,41 @@ def _run_script(parsed: Namespace) -> int:
     return report.exit_status
 
 
+def _declare_fix(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("report", metavar="REPORT", type=Path, help="an audit's output folder")
+    add("--out", metavar="FOLDER", type=Path, required=True, help="a new or empty folder")
+    add("--decisions", metavar="FILE", type=Path, help="what the report's review exported")
+    add("--resplit", action="store_true", help="make new splits")
+    add("--relabel-above", metavar="P", type=float, help="take suggested labels that are this sure")
+    add("--data", metavar="DATA", type=Path, help="where the data is, if it has moved")
+
+
+def _run_fix(parsed: Namespace) -> int:
+    from auditor.fixing import fix
+
+    print(printable("\n".join(fix(**vars(parsed)))))
+    return 0
+
+
+def _declare_accept(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("report", metavar="REPORT", type=Path, help="an audit's output folder")
+    add("--baseline", metavar="FILE", help=f"the file to write (default: {BASELINE_NAME})")
+    add("--decisions", metavar="FILE", help="a review, whose kept images are recorded too")
+
+
+def _run_accept(parsed: Namespace) -> int:
+    from auditor.baseline import accept
+
+    config = Config.load(given_options(parsed))
+    path = config.baseline or Path(BASELINE_NAME)
+    name, baseline = accept(parsed.report, path, config.decisions)
+    known = count(len(baseline.findings), "known finding")
+    print(printable(f"{path} has {known} for {name}. Give each a reason, and commit the file."))
+    return 0
+
+
 def _declare_checks(parser: ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", nargs="?", default="", help="an id, or its start")
 
@@ -138,6 +175,12 @@ COMMANDS = {
         "look inside an unmodified training script",
         _declare_script,
         _run_script,
+    ),
+    "fix": Command(
+        "REPORT --out FOLDER", "write a cleaned dataset with sound splits", _declare_fix, _run_fix
+    ),
+    "accept": Command(
+        "REPORT", "record today's findings as known, for CI", _declare_accept, _run_accept
     ),
     "checks": Command("[ID]", "list the checks, or explain one", _declare_checks, _run_checks),
     "demo": Command(

@@ -4,7 +4,7 @@ import platform
 import time
 import traceback
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from auditor import catalog, words
+from auditor.assembly import assemble, kept_decisions
+from auditor.baseline import load_baseline
 from auditor.cache import cache_folder, open_cache
 from auditor.config import Config
 from auditor.errors import AuditError, Unavailable
-from auditor.evidence.parallel import threaded
 from auditor.evidence.store import Store
-from auditor.exhibits import Gallery, Matrix
 from auditor.formats import OUTPUT_MARKER
 from auditor.inputs.dataset import read_dataset
 from auditor.inputs.pixels import strict_pillow
@@ -27,7 +27,6 @@ from auditor.progress import Progress
 from auditor.render import output_folder
 from auditor.report import Report
 from auditor.results import CheckResult, Outcome, Status
-from auditor.sample_table import NO_DATASET, build_table, empty_table, summarise
 from auditor.version import __version__
 
 MODELS = ("backbone", "embedder")
@@ -53,6 +52,9 @@ def run(
         _keep_out_of(samples.location if samples else None, config)
         if config.out:
             output_folder.prepare(config.out)
+        name = samples.name if samples else name
+        baseline = load_baseline(config, name)
+        reviewed = kept_decisions(baseline, samples, config)
         if samples:
             progress.say(samples.layout)
         if recorded is None and config.setup is not None:
@@ -63,31 +65,13 @@ def run(
             config=config, samples=samples, cache=cache, progress=progress, **recorded or {}
         )
         with strict_pillow():
-            report = _report(checks, store, name)
+            columns: dict[str, np.ndarray] = {}
+            results = _run_all(checks, store, columns)
+            report = assemble(name, results, columns, store, baseline, reviewed)
         report.run = _describe(store, time.perf_counter() - start)
         if config.out:
             report.save(config.out)
     return report
-
-
-def _report(checks: Sequence[catalog.Check], store: Store, name: str) -> Report:
-    samples, fail_on = store.get("samples"), store.get("config").fail_on
-    columns: dict[str, np.ndarray] = {}
-    results = _run_all(checks, store, columns)
-    if samples is None:
-        return Report(name, results, NO_DATASET, empty_table(), {}, None, {}, fail_on)
-    scan = store.get("scan")
-    shown = sorted(row for row in set(_shown_rows(results)) if scan.readable[row])
-    return Report(
-        name=samples.name,
-        checks=results,
-        dataset=summarise(samples, scan),
-        samples=build_table(samples, scan, results, columns),
-        thumbnails=dict(zip(shown, threaded(scan.thumbnail, shown), strict=True)),
-        location=str(samples.location) if samples.location else None,
-        run={},
-        fail_on=fail_on,
-    )
 
 
 def _keep_out_of(location: Path | None, config: Config) -> None:
@@ -164,6 +148,10 @@ def _merge(
 ) -> None:
     for finding in outcome.findings:
         finding.message, finding.kind = prefix + finding.message, finding.kind + suffix
+        finding.size = (
+            finding.cost if finding.size is None and not len(finding.rows) else finding.size
+        )
+        finding.size = None if finding.size is None else round(float(finding.size), 4)
         finding.rows = [int(row) for row in finding.rows]
         finding.samples = [*(samples.paths[row] for row in finding.rows), *finding.samples]
     result.risk = " ".join(filter(None, [result.risk, outcome.risk and prefix + outcome.risk]))
@@ -184,20 +172,8 @@ def _without_folders(error: Exception) -> str:
     return "".join([*lines, *traceback.format_exception_only(error)])
 
 
-def _shown_rows(results: Sequence[CheckResult]) -> Iterator[int]:
-    for result in results:
-        for exhibit in (*result.exhibits, *(e for f in result.findings for e in f.exhibits)):
-            if isinstance(exhibit, Gallery):
-                tiles = (tile for strip in exhibit.strips for tile in strip.tiles)
-            elif isinstance(exhibit, Matrix):
-                tiles = (tile for cell in exhibit.examples.values() for tile in cell)
-            else:
-                continue
-            yield from (tile.image for tile in tiles if isinstance(tile.image, int))
-
-
 def _describe(store: Store, seconds: float) -> dict[str, Any]:
-    config, device = store.get("config"), store.peek("device")
+    config, samples, device = store.get("config"), store.get("samples"), store.peek("device")
     weights = {role: found for role in MODELS if (found := store.peek(role))}
     timings = {**store.timings, "total": seconds}
     return {
@@ -210,6 +186,12 @@ def _describe(store: Store, seconds: float) -> dict[str, Any]:
         "device": f"{device.name}, {device.precision}" if device else "none needed",
         "weights": {role: {"name": w.name, "sha256": w.sha256} for role, w in weights.items()},
         "timings": {stage: round(spent, 3) for stage, spent in timings.items()},
+        "no_images": config.no_images,
+        "source": {
+            "listing": samples.listing if samples else None,
+            "tables": samples.tables if samples else {},
+            "group_column": samples.group_name if samples else "",
+        },
         "trained": config.has_model or config.predictions is not None,
         "partial": bool(config.select or config.ignore),
     }

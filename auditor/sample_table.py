@@ -3,7 +3,9 @@
 Columns: `path`, `split`, `label`, `flags`, `duplicate_group` (nullable integer),
 `label_error_probability`, `suggested_label`, `prediction`, `group`, `content_hash`, `readable`, and
 for each target `target:<name>`, the list of the row's classes (None if it has no label). The
-columns of every target but the first end in `:<name>`, as in `label:kids`.
+columns of every target but the first end in `:<name>`, as in `label:kids`. A label table's other
+columns follow as `column:<name>`. Where copies were looked for, `identical_group`, `picture_group`
+and `scene_group` give the first row of each.
 """
 
 from collections import Counter
@@ -12,6 +14,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from auditor.evidence.copies import Copies
+from auditor.evidence.kin import Kin
 from auditor.evidence.scan import Scan
 from auditor.inputs.samples import SPLITS, Samples
 from auditor.results import CheckResult, DatasetSummary, TargetSummary
@@ -27,7 +31,12 @@ def empty_table() -> pd.DataFrame:
 
 
 def build_table(
-    samples: Samples, scan: Scan, checks: Sequence[CheckResult], columns: Mapping[str, np.ndarray]
+    samples: Samples,
+    scan: Scan,
+    checks: Sequence[CheckResult],
+    columns: Mapping[str, np.ndarray],
+    copies: Copies | None,
+    kin: Kin | None,
 ) -> pd.DataFrame:
     size = len(samples)
     flags: list[list[str]] = [[] for _ in range(size)]
@@ -49,8 +58,16 @@ def build_table(
         "group": samples.groups or [""] * size,
         "content_hash": scan.digests,
         "readable": scan.readable,
+        **{f"column:{name}": cells for name, cells in samples.columns.items()},
         **{f"target:{t.name}": [t.names(row) for row in range(size)] for t in samples.targets},
     }
+    if copies:
+        scenes = kin.scene if kin else copies.scene
+        table |= {
+            "identical_group": copies.identical,
+            "picture_group": copies.picture,
+            "scene_group": scenes,
+        }
     # Object columns, as pandas' own string type refuses file names that are not UTF-8.
     series = {name: pd.Series(values, dtype=_dtype(values)) for name, values in table.items()}
     return pd.DataFrame(series).astype({"duplicate_group": "Int64"})

@@ -51,7 +51,6 @@ class Trace:
     overfit: Overfit | None  # None where the experiment could not run.
     finite_inputs: bool = True
     symmetric: bool = False  # Its units start alike, which explains any other fault.
-    where: str = ""  # Such as " (train.py:40)".
 
     @property
     def starts_finite(self) -> bool:

@@ -1,5 +1,6 @@
 """Recognises what kind of dataset was given."""
 
+import hashlib
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -42,4 +43,8 @@ def read_dataset(data: Any, config: Config) -> Samples:
         raise AuditError(f"{data} has no table for the columns that you name; give --labels.")
     else:
         samples = read_folders(tree, placement)
-    return replace(samples, remarks=[*samples.remarks, *remarks])
+    used = [listing.name for listing in listings if listing.name in tree.files]
+    tables = {name: hashlib.sha256(tree.read(name)).hexdigest()[:32] for name in used}
+    return replace(
+        samples, remarks=[*samples.remarks, *remarks], listing=tree.listing, tables=tables
+    )

@@ -105,6 +105,9 @@ class Samples:
     columns: dict[str, list[str]] = field(default_factory=dict)  # What else a label table holds.
     remarks: list[Remark] = field(default_factory=list)
     class_folders: ClassFolders | None = None
+    # So that `audit fix` can tell that the data has changed.
+    listing: str | None = None
+    tables: dict[str, str] = field(default_factory=dict)  # Their hashes, by path.
 
     def __len__(self) -> int:
         return len(self.paths)

@@ -1,5 +1,6 @@
 """The files of a folder or a zip, as one list of relative paths."""
 
+import hashlib
 import os
 import zipfile
 from collections.abc import Callable
@@ -56,6 +57,11 @@ class Tree:
     @cached_property
     def images(self) -> list[str]:
         return sorted(path for path in self.files if self._is_image(path))
+
+    @property
+    def listing(self) -> str:
+        """Changes when an image is added, removed or renamed."""
+        return hashlib.sha256(ascii(self.images).encode()).hexdigest()[:32]
 
     def _is_image(self, path: str) -> bool:
         ending = suffix(path)

@@ -16,12 +16,13 @@ _FIRST_COLUMNS = [
     "suggested_label",
     "prediction",
 ]
+_INTERNAL = re.compile(r"target:|(identical|picture|scene)_group\Z")
 # A signed number, such as the label -1, is no formula.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)\s*[=+\-@]")
 
 
 def render_csv(samples: pd.DataFrame) -> bytes:
-    others = [c for c in samples if c not in _FIRST_COLUMNS and not c.startswith("target:")]
+    others = [c for c in samples if c not in _FIRST_COLUMNS and not _INTERNAL.match(c)]
     others.sort(key=lambda name: ":" not in name)  # The other targets' columns come next.
     columns = {
         _inert(name): samples[name]

@@ -52,7 +52,7 @@ def check(
             f"training image: {words.listing(absent)}. The model cannot learn what it never sees."
         )
         fix = "Add training images, or mend the name if it is another spelling of a class."
-        findings.append(Finding(Status.FAILED, "absent", message, fix))
+        findings.append(Finding(Status.FAILED, "absent", message, fix, size=len(absent)))
     largest, smallest = order[0], order[max(int((pictures > 0).sum()) - 1, 0)]
     ratio = pictures[largest] / max(pictures[smallest], 1)
     most = words.count(pictures[largest], "distinct training picture")
@@ -71,7 +71,9 @@ def check(
         fix = "Collect more of the rare classes, weight the loss, and judge by per-class recall."
         status = Status.WARNED if ratio >= warn_ratio else Status.NOTED
         code = _weights(target, files, len(train))
-        findings.append(Finding(status, "uneven", message, fix, code, exhibits=[chart]))
+        findings.append(
+            Finding(status, "uneven", message, fix, code, exhibits=[chart], size=float(ratio))
+        )
     summary = f"{extremes}."
     if ratio == 1 and not absent:
         summary = f"Every class has {most}."

@@ -83,6 +83,9 @@ def check(
         fix = "Look at them, most certain first, and relabel those that are wrong."
         exhibits = _exhibits(samples, audit, features.vectors, flagged)
         findings.append(Finding(status, "suspects", message, fix, "", rows, [], cost, exhibits))
+        findings[-1].nearly = np.setdiff1d(
+            opinion.rows[judged & (audit.wrong >= threshold / 10)], rows
+        )
     findings += _hard_classes(audit, hard)
     summary = f"{len(flagged):,} of {words.count(total, 'label')} look wrong."
     if audit.too_small:

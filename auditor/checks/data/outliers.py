@@ -55,5 +55,6 @@ def check(
         findings.append(
             Finding(Status.WARNED, "outliers", message, fix, "", rows, exhibits=[exhibit])
         )
+        findings[0].nearly = np.setdiff1d(np.flatnonzero(score < 1.15 * likeness), rows)
     summary = f"{len(rows):,} of {np.isfinite(score).sum():,} images look foreign."
     return Outcome(summary, {"outliers": len(rows)}, findings)

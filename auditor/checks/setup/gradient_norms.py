@@ -23,7 +23,7 @@ def check(trace: Trace, *, vanishing: float = 1e-6, exploding: float = 1e5) -> O
     How to fix it: look just above the named layers for a detach, a dead activation or bad weights.
     """
     if not trace.starts_finite:
-        raise Unavailable("The first loss is not finite; see setup/initial-loss.")
+        raise Unavailable("The first loss is not finite, which another check explains.")
     if trace.symmetric:
         raise Unavailable("The units start alike; see setup/initialization.")
     layers, norms = np.array(trace.gradients.layers), trace.gradients.norms

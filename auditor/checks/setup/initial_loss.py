@@ -19,8 +19,12 @@ def check(trace: Trace, *, excess: float = 0.35) -> Outcome:
 
     How to fix it: start the head's weights near zero.
     """
+    if not trace.finite_inputs:
+        raise Unavailable("The inputs are not finite; see setup/preprocessing.")
     if not trace.starts_finite:
-        return Outcome("The first loss is not finite.", findings=[_not_finite(trace)])
+        message = f"The first loss of {trace.model} is NaN or infinite, so nothing can be learned."
+        fix = "Look for such values in the weights, and for a log or division in the model."
+        return Outcome(message, findings=[Finding(Status.FAILED, "not-finite", message, fix)])
     if not trace.first_losses:
         raise Unavailable("The model's outputs could not be matched with labels.")
     findings: list[Finding] = []
@@ -36,15 +40,6 @@ def check(trace: Trace, *, excess: float = 0.35) -> Outcome:
         if not findings and first.loss > (1 + excess) * first.expected:
             findings.append(_explain(trace, first, fact))
     return Outcome(" ".join(sentences), metrics, findings)
-
-
-def _not_finite(trace: Trace) -> Finding:
-    if trace.finite_inputs:
-        message = f"The first loss of {trace.model} is NaN or infinite, so nothing can be learned."
-        return Finding(Status.FAILED, "not-finite", message, "Look for such values in the weights.")
-    message = f"The images that reach the model{trace.where} hold NaN or infinite values."
-    fix = "Look in your preprocessing for a division by zero, such as a std of 0, or a log of 0."
-    return Finding(Status.FAILED, "not-finite", message, fix, "assert images.isfinite().all()")
 
 
 def _explain(trace: Trace, first: FirstLoss, fact: str) -> Finding:

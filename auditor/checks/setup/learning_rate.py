@@ -28,7 +28,7 @@ def check(loop: Loop, *, high: float = 0.3, low: float = 3e-5) -> Outcome:
     if not moved.size or seen.cleared_before_step or loop.weights.is_symmetric:
         raise Unavailable("No real optimizer step was seen.")
     if seen.losses and not np.isfinite(seen.losses[0]):
-        raise Unavailable("The first loss is not finite; see setup/initial-loss.")
+        raise Unavailable("The first loss is not finite, which another check explains.")
     peaks, rate, losses = moved.max(0), max(seen.rates[:8]), np.array(seen.losses[:12] or [1.0])
     active = peaks[peaks > 0]
     typical, liveliest = (

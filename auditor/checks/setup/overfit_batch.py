@@ -23,7 +23,7 @@ def check(trace: Trace) -> Outcome:
     """
     run = trace.overfit
     if not trace.starts_finite:
-        raise Unavailable("The first loss is not finite; see setup/initial-loss.")
+        raise Unavailable("The first loss is not finite, which another check explains.")
     if run is None:
         raise Unavailable("A copy of the model could not be trained; see the other setup checks.")
     steps, size = list(range(len(run.losses))), len(run.labels)

@@ -19,17 +19,18 @@ def check(preprocessing: Preprocessing, *, tolerance: float = 0.15) -> Outcome:
 
     How it is measured: a transform or loader is fed probe images, which shows what it does whatever
     library it comes from; normalization in the loop or inside the model counts too. Train and
-    validation that differ fail, as do pixels from 0 to 255 for pretrained weights. A mean or std
-    that moves any pixel by over `tolerance` standard deviations from the weights' warns, as do
-    swapped channels. Another size is a note. For training code, the price is a probe's accuracy on
-    its real images. The data's own statistics are shown, and never judged: X-rays are dark.
+    validation that differ fail, as do NaN inputs, and pixels from 0 to 255 for pretrained weights.
+    A mean or std that moves any pixel by over `tolerance` standard deviations from the weights'
+    warns, as do swapped channels. Another size is a note. For training code, the price is a probe's
+    accuracy on its real images. The data's own statistics are shown, and never judged: X-rays are
+    dark.
 
     When it is wrong: fine-tuning all layers adapts to a consistent departure, often at little cost.
 
     How to fix it: use the weights' own recipe, which the finding prints, in every phase.
     """
     found, recipe = preprocessing, preprocessing.recipe
-    findings = list(_between_phases(found, tolerance))
+    findings = list(_not_finite(found)) or list(_between_phases(found, tolerance))
     if not findings and found.phases:
         name, pipeline = next(iter(found.phases.items()))
         title = (
@@ -95,6 +96,18 @@ def _stated(how: Pipeline | Recipe) -> str:
     if np.allclose(how.mean, 0, atol=0.01) and np.allclose(how.std, 1 / 255, rtol=0.05):
         return "pixels from 0 to 255"
     return f"mean {words.numbers(how.mean)} and std {words.numbers(how.std)}"
+
+
+def _not_finite(found: Preprocessing) -> Iterator[Finding]:
+    if broken := [name for name, ends in found.ranges.items() if not np.isfinite(ends).all()]:
+        message = (
+            f"The {broken[0]} images{located(found.places[broken[0]])} reach the model with NaN "
+            "or infinite values."
+        )
+        fix = (
+            "Look in your preprocessing for a division by zero, such as a std of 0, or a log of 0."
+        )
+        yield Finding(Status.FAILED, "not-finite", message, fix, "assert images.isfinite().all()")
 
 
 def _between_phases(found: Preprocessing, tolerance: float) -> Iterator[Finding]:

@@ -137,7 +137,6 @@ def _pictures(images: Tensor, pipeline: Pipeline) -> list[bytes]:
 
 def _phase(feed: Feed, pipeline: Pipeline | None) -> Phase:
     first = feed.stages[2]
-    finite = first[first.isfinite()]
     is_classes = feed.labels and all(one.numel() == len(one) for one in feed.labels)
     classes, whole = probing.class_map(feed)
     return Phase(
@@ -153,7 +152,7 @@ def _phase(feed: Feed, pipeline: Pipeline | None) -> Phase:
         classes=classes,
         class_count=len(set(classes.values())) if whole else None,
         shown=_pictures(first if first.ndim == 4 else feed.stages[1], pipeline or UNKNOWN),
-        value_range=(float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0),
+        value_range=(float(first.min()), float(first.max())),
         wait=float(np.mean(feed.waits or [0])),
         work=float(np.median(feed.works or [0])),
         folder=probing.image_folder(feed),
@@ -274,7 +273,6 @@ def _trace(
         overfit=overfit,
         finite_inputs=bool(start.images.isfinite().all()),
         symmetric=loop.weights.is_symmetric,
-        where=loop.at("forward"),
     )
 
 

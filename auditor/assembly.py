@@ -1,0 +1,107 @@
+"""Makes the report from the checks' results, with what the user has accepted and kept."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from auditor import decisions
+from auditor.baseline import KEY_LENGTH, Baseline, apply_baseline
+from auditor.config import Config
+from auditor.evidence.parallel import threaded
+from auditor.evidence.scan import Scan
+from auditor.evidence.store import Store
+from auditor.exhibits import Exhibit, Gallery, Matrix, Scatter
+from auditor.formats import KEPT_DECISIONS
+from auditor.inputs.samples import Samples
+from auditor.report import Report
+from auditor.results import CheckResult
+from auditor.sample_table import NO_DATASET, build_table, empty_table, summarise
+
+REVIEWED_PER_FINDING, REVIEWED, NEIGHBOURS, BLIND = 200, 400, 3, 30
+LARGE, SMALL, MAP = 160, 96, 48
+
+
+def kept_decisions(
+    baseline: Baseline, samples: Samples | None, config: Config
+) -> list[decisions.Decision]:
+    files = [config.decisions] if config.decisions else []
+    if samples and samples.location and (samples.location / KEPT_DECISIONS).exists():
+        files.insert(0, samples.location / KEPT_DECISIONS)
+    return [*baseline.kept, *(one for file in files for one in decisions.read_decisions(file))]
+
+
+def assemble(
+    name: str,
+    results: list[CheckResult],
+    columns: dict[str, np.ndarray],
+    store: Store,
+    baseline: Baseline,
+    reviewed: Sequence[decisions.Decision],
+) -> Report:
+    samples, config = store.get("samples"), store.get("config")
+    if samples is None:
+        report = Report(name, results, NO_DATASET, empty_table(), {}, None, {}, config.fail_on)
+        apply_baseline(baseline, report)
+        return report
+    scan = store.get("scan")
+    labels = [samples.targets[0].text(row) for row in range(len(samples))] if reviewed else []
+    placed, _ = decisions.place(reviewed, samples.paths, scan.digests if reviewed else [], labels)
+    kept = {row for row, one in placed.items() if one.action == "keep" and one.label == labels[row]}
+    for check in results:
+        decisions.without_kept(check, kept)
+        for finding in check.findings:
+            by_content = [
+                scan.digests[row][:KEY_LENGTH] or samples.paths[row] for row in finding.rows
+            ]
+            finding.keys = by_content + finding.samples[len(by_content) :]
+            finding.near_keys = [scan.digests[row][:KEY_LENGTH] for row in finding.nearly]
+    report = Report(
+        name=name,
+        checks=results,
+        dataset=summarise(samples, scan),
+        samples=build_table(
+            samples, scan, results, columns, store.peek("copies"), store.peek("kin")
+        ),
+        thumbnails={},
+        location=str(samples.location) if samples.location else None,
+        run={},
+        fail_on=config.fail_on,
+    )
+    apply_baseline(baseline, report)
+    if not config.no_images:
+        _add_pictures(report, scan, store)
+    return report
+
+
+def _add_pictures(report: Report, scan: Scan, store: Store) -> None:
+    findings = [finding for _, finding in report.ranked_findings()]
+    flagged = [
+        int(row) for f in findings for row in f.rows[:REVIEWED_PER_FINDING] if scan.readable[row]
+    ]
+    flagged = list(dict.fromkeys(flagged))[:REVIEWED]
+    if near := store.peek("neighbours"):
+        report.neighbours = {row: near.rows[row, :NEIGHBOURS].tolist() for row in flagged}
+    labelled = scan.samples.targets[0].labelled
+    report.blind_sample = scan.sample(labelled, BLIND, store.get("config").seed + 1).tolist()
+
+    exhibits = [e for check in report.checks for e in check.exhibits]
+    exhibits += [e for finding in findings for e in finding.exhibits]
+    sides = {row: MAP for e in exhibits if isinstance(e, Scatter) for row in e.rows}
+    sides |= {row: SMALL for rows in report.neighbours.values() for row in rows}
+    sides |= dict.fromkeys([*flagged, *report.blind_sample, *_tiled(exhibits)], LARGE)
+    rows = sorted(row for row in sides if scan.readable[row])
+    made = threaded(lambda row: scan.thumbnail(row, sides[row]), rows)
+    report.thumbnails = dict(zip(rows, made, strict=True))
+
+
+def _tiled(exhibits: Sequence[Exhibit]) -> Iterator[int]:
+    for exhibit in exhibits:
+        if isinstance(exhibit, Gallery | Matrix):
+            groups = (
+                [s.tiles for s in exhibit.strips]
+                if isinstance(exhibit, Gallery)
+                else list(exhibit.examples.values())
+            )
+            yield from (
+                tile.image for tiles in groups for tile in tiles if isinstance(tile.image, int)
+            )

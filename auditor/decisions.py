@@ -1,0 +1,122 @@
+"""What a person decided in the report's review."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from auditor import words
+from auditor.errors import AuditError
+from auditor.exhibits import Exhibit, Gallery
+from auditor.formats import DECISIONS_VERSION
+from auditor.results import CheckResult, Status
+from auditor.stored import read_versioned
+
+ACTIONS = ("keep", "relabel", "drop")
+
+
+@dataclass(frozen=True)
+class Decision:
+    path: str
+    content_hash: str
+    label: str  # As it was when the person looked.
+    action: str
+    labels: dict[str, list[str]] = field(default_factory=dict)  # The new ones, by target.
+
+
+def read_decisions(path: Path) -> list[Decision]:
+    what = "the file that the report's review exports"
+    return parse_decisions(
+        read_versioned(path, what, "version", DECISIONS_VERSION, "decisions")["decisions"], path
+    )
+
+
+def parse_decisions(entries: list[dict], path: Path) -> list[Decision]:
+    decisions = []
+    for number, entry in enumerate(entries, 1):
+        try:
+            decision = Decision(**entry)
+            lists = [isinstance(labels, list) for labels in decision.labels.values()]
+        except (TypeError, AttributeError):
+            decision = None
+        if (
+            not decision
+            or decision.action not in ACTIONS
+            or not all(lists)
+            or (decision.action == "relabel" and not lists)
+        ):
+            raise AuditError(
+                f"Decision {number} in {path} is malformed; it needs path, content_hash, label and "
+                "an action of keep, drop, or relabel with labels."
+            )
+        decisions.append(decision)
+    return decisions
+
+
+def dump_decisions(dataset: str, decisions: Iterable[Decision]) -> bytes:
+    content = {
+        "version": DECISIONS_VERSION,
+        "dataset": dataset,
+        "decisions": list(map(asdict, decisions)),
+    }
+    return json.dumps(content, indent=1).encode()
+
+
+def place(
+    decisions: Iterable[Decision],
+    paths: Sequence[str],
+    hashes: Sequence[str],
+    labels: Sequence[str],
+) -> tuple[dict[int, Decision], list[Decision]]:
+    """The decision for each row, and those whose image is gone. A renamed image is still found."""
+    by_content = defaultdict(list)
+    for row, digest in enumerate(hashes):
+        by_content[digest].append(row)
+    placed, lost = {}, []
+    for decision in decisions:
+        same = by_content.get(decision.content_hash, [])
+        rows = [row for row in same if paths[row] == decision.path]
+        # With several such copies, there is no telling which one was meant.
+        renamed = [row for row in same if labels[row] == decision.label and decision.content_hash]
+        rows = rows or (renamed if len(renamed) == 1 or decision.action == "keep" else [])
+        placed.update(dict.fromkeys(rows, decision))
+        lost += [] if rows else [decision]
+    return placed, lost
+
+
+def without_kept(check: CheckResult, kept: set[int]) -> None:
+    """Takes images that a person has kept out of the warnings. A certain defect stays one."""
+    findings = []
+    for finding in check.findings:
+        stays = [row not in kept for row in finding.rows]
+        if finding.status is Status.FAILED or all(stays):
+            findings.append(finding)
+        elif any(stays):
+            gone = stays.count(False)
+            finding.message += (
+                f" {words.count(gone, 'image')} that you chose to keep {words.are(gone)} left out."
+            )
+            finding.rows = [row for row, stay in zip(finding.rows, stays, strict=True) if stay]
+            finding.samples = [
+                s for n, s in enumerate(finding.samples) if n >= len(stays) or stays[n]
+            ]
+            finding.exhibits = [_without(exhibit, kept) for exhibit in finding.exhibits]
+            findings.append(finding)
+    if len(findings) < len(check.findings) and check.status is not Status.CRASHED:
+        check.summary += " You chose to keep them."
+        check.status = min(
+            (f.status for f in findings), key=lambda s: s.rank, default=Status.PASSED
+        )
+    check.findings = findings
+
+
+def _without(exhibit: Exhibit, kept: set[int]) -> Exhibit:
+    if not isinstance(exhibit, Gallery):
+        return exhibit
+    strips = []
+    for strip in exhibit.strips:
+        tiles = [tile for tile in strip.tiles if not (tile.suspect and tile.image in kept)]
+        if len(tiles) == len(strip.tiles) or any(tile.suspect for tile in tiles):
+            strips.append(replace(strip, tiles=tiles))
+    return replace(exhibit, strips=strips, total=exhibit.total - len(exhibit.strips) + len(strips))

@@ -1,0 +1,53 @@
+"""`audit fix`: writes a cleaned copy of an audited dataset."""
+
+from pathlib import Path
+
+from auditor import decisions as reviews
+from auditor.errors import AuditError
+from auditor.fixing import cleaning, splitting
+from auditor.fixing.items import Item, items_of
+from auditor.fixing.source import open_source
+from auditor.fixing.writing import check_target, write_dataset
+from auditor.render.manifest import read_manifest
+from auditor.stored import read_report, report_folder
+
+
+def fix(
+    report: Path,
+    out: Path,
+    decisions: Path | None = None,
+    data: Path | None = None,
+    resplit: bool = False,
+    relabel_above: float | None = None,
+) -> list[str]:
+    """Returns what to tell the user."""
+    content = read_report(report)
+    manifest = read_manifest(report_folder(report) / "manifest.parquet")
+    if "picture_group" not in manifest.samples:
+        raise AuditError("That audit did not look for copies; run it again with data/duplicates.")
+    source = open_source(manifest, content, data)
+    check_target(out, source.location)
+    items: list[Item] = items_of(manifest)
+    notes = []
+
+    if relabel_above is not None:
+        cleaning.take_suggestions(items, manifest, relabel_above)
+    if decisions:
+        table = manifest.samples
+        placed, lost = reviews.place(
+            reviews.read_decisions(decisions),
+            *(table[name].tolist() for name in ("path", "content_hash", "label")),
+        )
+        if lost and not placed:
+            raise AuditError(
+                f"No image in {decisions} is in this report; give this dataset's decisions."
+            )
+        notes += [f"No image is left for the decision on {one.path}." for one in lost]
+        cleaning.take_decisions(items, placed, manifest.targets)
+    cleaning.set_aside_conflicts(items)
+    cleaning.leave_out_identical(items)
+    if resplit or not any(item.stays and item.labelled and item.split != "train" for item in items):
+        splitting.resplit(items, content["seed"])
+    else:
+        cleaning.repair_leaks(items)
+    return notes + write_dataset(items, manifest.targets, content, source, out)

@@ -1,0 +1,120 @@
+"""Decides which images are relabelled, set aside or left out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+
+from auditor import words
+from auditor.decisions import Decision
+from auditor.errors import AuditError
+from auditor.fixing.items import Item
+from auditor.render.manifest import Manifest
+from auditor.results import TargetSummary
+
+PRECEDENCE = {"test": 0, "val": 1, "train": 2}
+LEAST_LEFT = 0.5
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    """Of the images that stay."""
+    groups = defaultdict(list)
+    for item in items:
+        if item.stays:
+            groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def take_suggestions(items: Sequence[Item], manifest: Manifest, above: float) -> None:
+    for index, target in enumerate(manifest.targets):
+        suffix = f":{target.name}" if index else ""
+        names = (f"suggested_label{suffix}", f"label_error_probability{suffix}")
+        if names[0] in manifest.samples:
+            for item, label, chance in zip(
+                items, *(manifest.samples[name] for name in names), strict=True
+            ):
+                if label and chance > above:
+                    labels = label.split("|") if target.multilabel else [label]
+                    item.relabel(target.name, labels, f"as it was {chance:.0%} likely to be wrong")
+
+
+def take_decisions(
+    items: Sequence[Item], placed: dict[int, Decision], targets: Sequence[TargetSummary]
+) -> None:
+    known = {target.name: target for target in targets}
+    for row, decision in placed.items():
+        item = items[row]
+        item.kept = True
+        if decision.action == "drop" and item.stays:
+            item.leave_out("your decision", "dropped in the review")
+        for name, labels in decision.labels.items() if decision.action == "relabel" else ():
+            target = known.get(name)
+            if (
+                not target
+                or set(labels) - set(target.classes)
+                or not (target.multilabel or len(labels) == 1)
+            ):
+                raise AuditError(
+                    f"The decision on {item.path} gives {name} {labels}, which this dataset "
+                    "lacks; mend it."
+                )
+            item.relabel(name, labels, "by your decision")
+    # A decision is about the picture, so it also holds for an identical copy with the same label.
+    decided = {
+        (items[row].identical, d.label): d for row, d in placed.items() if d.action == "relabel"
+    }
+    for item in items:
+        if not item.kept and (
+            twin := decided.get((item.identical, "|".join(item.first_labels or ())))
+        ):
+            for name, labels in twin.labels.items():
+                item.relabel(name, labels, f"like its copy {twin.path}")
+
+
+def set_aside_conflicts(items: Sequence[Item]) -> None:
+    """Copies that a person has labelled stay, and so do those that agree with them."""
+    for copies in grouped(items, lambda item: item.picture):
+        for name in copies[0].labels:
+            labelled = [item for item in copies if item.stays and item.labels[name] is not None]
+            if len(spread := {tuple(item.labels[name] or ()) for item in labelled}) > 1:
+                settled = [item.labels[name] for item in labelled if item.kept]
+                for item in (item for item in labelled if item.labels[name] not in settled):
+                    item.set_aside = True
+                    shown = words.listing("|".join(labels) for labels in sorted(spread))
+                    item.changes.append(
+                        ("set aside: conflicting labels", f"its picture is labelled {shown}")
+                    )
+
+
+def leave_out_identical(items: Sequence[Item]) -> None:
+    """The copy that stays is a held-out one, if there is one."""
+    for copies in grouped(items, lambda item: (item.identical, repr(item.labels))):
+        first, *others = sorted(copies, key=lambda item: (PRECEDENCE[item.split], not item.kept))
+        for item in others:
+            item.leave_out("identical copy", f"of {first.path}")
+
+
+def repair_leaks(items: Sequence[Item]) -> None:
+    """Takes a picture or group out of the earlier split, so that the test set stays comparable."""
+    for kind, key in (("picture", lambda i: i.picture), ("group", lambda i: i.group or id(i))):
+        for together in grouped(items, key):
+            last = min(together, key=lambda item: PRECEDENCE[item.split])
+            for item in together:
+                if item.split != last.split and (kind == "picture" or item.split == "train"):
+                    item.leave_out("leak", f"its {kind} is also in {last.split}, as {last.path}")
+
+    def pictures(counted: Callable[[Item], bool]) -> Counter:
+        train = (item for item in items if item.split == "train" and counted(item))
+        return Counter(
+            label
+            for label, _ in {(c, item.picture) for item in train for c in item.first_labels or ()}
+        )
+
+    copy_or_leak = ("left out: leak", "left out: identical copy")
+    before = pictures(lambda item: item.stays or item.changes[-1][0] in copy_or_leak)
+    after = pictures(lambda item: item.stays)
+    if gutted := [c for c, size in sorted(before.items()) if after[c] < LEAST_LEFT * size]:
+        losses = words.listing(
+            f"{c} with {after[c]} of its {before[c]} training pictures" for c in gutted
+        )
+        raise AuditError(
+            f"Repairing the leaks would leave {losses}; give --resplit to make new splits instead."
+        )

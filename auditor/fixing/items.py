@@ -1,0 +1,67 @@
+"""One audited image, and what is to become of it."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from auditor.render.manifest import Manifest
+
+
+@dataclass(eq=False)
+class Item:
+    path: str
+    content_hash: str
+    split: str
+    labels: dict[str, list[str] | None]  # By target.
+    identical: int
+    picture: int
+    scene: int
+    group: str
+    columns: dict[str, str]
+    left_out: bool = False
+    set_aside: bool = False
+    kept: bool = False  # A person has looked at it, and its label is theirs.
+    changes: list[tuple[str, str]] = field(default_factory=list)  # What was done, and why.
+
+    @property
+    def stays(self) -> bool:
+        return not (self.left_out or self.set_aside)
+
+    @property
+    def first_labels(self) -> list[str] | None:
+        return next(iter(self.labels.values()))
+
+    @property
+    def labelled(self) -> bool:
+        return self.first_labels is not None
+
+    def leave_out(self, action: str, why: str) -> None:
+        self.left_out = True
+        self.changes.append((f"left out: {action}", why))
+
+    def relabel(self, target: str, labels: list[str], why: str) -> None:
+        before, self.labels[target] = self.labels[target], sorted(labels)
+        self.changes.append(("relabelled", f"{target} from {before} to {labels}, {why}"))
+
+
+def items_of(manifest: Manifest) -> list[Item]:
+    items = []
+    for row in manifest.samples.to_dict("records"):
+        labels = {t.name: row[f"target:{t.name}"] for t in manifest.targets}
+        item = Item(
+            path=row["path"],
+            content_hash=row["content_hash"],
+            split=row["split"],
+            labels={name: own if isinstance(own, list) else None for name, own in labels.items()},
+            identical=row["identical_group"],
+            picture=row["picture_group"],
+            scene=row["scene_group"],
+            group="" if pd.isna(row["group"]) else row["group"],
+            columns={
+                k.removeprefix("column:"): v for k, v in row.items() if k.startswith("column:")
+            },
+        )
+        if not row["readable"]:
+            item.leave_out("damaged or missing", "it could not be read")
+        items.append(item)
+    return items

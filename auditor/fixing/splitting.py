@@ -1,0 +1,32 @@
+"""Gives the images that stay new splits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from auditor.evidence.copies import joined
+from auditor.fixing.items import Item
+from auditor.splits import deal_splits, proportions
+
+UNLABELLED = "unlabelled"
+
+
+def resplit(items: Sequence[Item], seed: int) -> None:
+    first: dict[str, int] = {}
+    same_group = [
+        (row, first.setdefault(item.group, row)) for row, item in enumerate(items) if item.group
+    ]
+    families = joined(np.array([item.scene for item in items]), np.array(same_group, int))
+    rows = [row for row, item in enumerate(items) if item.stays and item.labelled]
+    labels = [items[row].first_labels or [] for row in rows]
+    splits = dict(
+        zip(
+            rows,
+            deal_splits(families[rows].tolist(), labels, proportions(len(rows)), seed),
+            strict=True,
+        )
+    )
+    for row, item in enumerate(items):
+        if item.stays and (split := splits.get(row, UNLABELLED)) != item.split:
+            item.changes.append((f"moved to {split}", f"from {item.split}"))
+            item.split = split

@@ -1,0 +1,39 @@
+"""Reads the JSON files that users keep: reports, baselines and decisions."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from auditor import words
+from auditor.errors import AuditError
+from auditor.formats import REPORT_SCHEMA
+
+
+def read_versioned(path: Path, what: str, field: str, version: int, needs: str) -> dict[str, Any]:
+    """`needs` is a key that tells this kind of file from the others."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise AuditError(f"Cannot read {path} ({words.first_line(error)}); give {what}.") from None
+    if not isinstance(content, dict) or needs not in content or field not in content:
+        raise AuditError(f"{path} is another kind of file; give {what}.")
+    if content[field] != version:
+        raise AuditError(
+            f"{path} has format {content[field]} and this release reads {version}; upgrade "
+            "vision-auditor."
+        )
+    return content
+
+
+def report_folder(report: Path) -> Path:
+    return report if report.is_dir() else report.parent
+
+
+def read_report(report: Path) -> dict[str, Any]:
+    """From an audit's output folder, or any file in it."""
+    path = (
+        report
+        if report.suffix == ".json" or not report.exists()
+        else report_folder(report) / "report.json"
+    )
+    return read_versioned(path, "an audit's output folder", "schema", REPORT_SCHEMA, "checks")
