@@ -6,6 +6,8 @@ Pytest loads this in every project, so without `--audit` it only declares its op
 from __future__ import annotations
 
 import contextlib
+import tempfile
+import traceback
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -17,14 +19,18 @@ from auditor import catalog
 from auditor.arguments import add_options, given_options, with_default_out
 from auditor.config import Config
 from auditor.errors import AuditError
+from auditor.render.junit import lines_below_gate
 from auditor.render.text import failure_text, printable
 from auditor.report import Report
 from auditor.results import Status
+from auditor.run_once import run_once
 
 PREFIX = "audit_"
 PLUGIN_NAME = "shared-audit"
 # Names of test properties, which also reach JUnit files and cross from xdist's workers.
-FINDING, REPORT_PATH = "audit_finding", "audit_report"
+FINDING, RESOLVED, REPORT_PATH = "audit_finding", "audit_resolved", "audit_report"
+MEETING_PLACE = "audit_meeting_place"
+ABANDONED = "The worker that ran the audit was stopped before it finished."
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -66,30 +72,49 @@ class SharedAudit:
         self.checks = catalog.selected(options.select, options.ignore)
         if self.data is None:
             self.checks = [check for check in self.checks if check.id.startswith("setup/")]
-        self._started = False
-        self._report: Report | None = None
+        self._meeting_place: str | None = getattr(config, "workerinput", {}).get(MEETING_PLACE)
+        self._outcome: Report | str | None = None
+        self.resolved_told = False
 
     def report(self) -> Report:
-        """If there is none, the first test to ask fails with the reason, and the rest skip."""
-        if not self._started:
-            self._started = True
-            self._report = self._run()
-        if self._report is None:
+        """If there is none, this process's first test fails with the reason, and the rest skip."""
+        if self._outcome is None:
+            self._outcome = ABANDONED  # Stays if a timeout ends this test.
+            if self._meeting_place:
+                self._outcome = run_once(Path(self._meeting_place), self._run, ABANDONED)
+            else:
+                self._outcome = self._run()
+            if isinstance(self._outcome, str):
+                pytest.fail(printable(self._outcome), pytrace=False)
+        if isinstance(self._outcome, str):
             pytest.skip("The audit could not run; its first test says why.")
-        return self._report
+        return self._outcome
 
-    def _run(self) -> Report:
+    def _run(self) -> Report | str:
+        """The report, or why there is none, in a form that can cross to other workers."""
         from auditor.runner import run
 
         try:
             with contextlib.chdir(self.folder):  # An earlier test may have left it.
                 report = run(self.data, self.options)
         except AuditError as error:
-            raise pytest.fail.Exception(printable(error), pytrace=False) from None
+            return str(error)
+        except Exception:
+            return traceback.format_exc()
         if all(check.status is Status.SKIPPED for check in report.checks):
             reasons = [f"{check.id} was skipped: {check.summary}" for check in report.checks]
-            pytest.fail(printable("\n".join(["No check ran.", *reasons])), pytrace=False)
+            return "\n".join(["No check ran.", *reasons])
         return report
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        """xdist's controller gives its workers one folder to meet in."""
+        if self._meeting_place is None:
+            folder = tempfile.TemporaryDirectory(prefix="auditor-")
+            node.config.add_cleanup(folder.cleanup)
+            self._meeting_place = folder.name
+        if node.gateway.spec.popen:  # A worker on another machine has to audit for itself.
+            node.workerinput[MEETING_PLACE] = self._meeting_place
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         """Spare pytest a walk through every image."""
@@ -106,27 +131,16 @@ class SharedAudit:
             collected.result.append(checks)
         return collected
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_modifyitems(
-        self, config: pytest.Config, items: list[pytest.Item]
-    ) -> None:
-        """Under `--dist loadgroup`, one of xdist's workers audits instead of each."""
-        if config.pluginmanager.has_plugin("xdist"):
-            for item in items:
-                if isinstance(item, CheckItem) or "audit_report" in getattr(
-                    item, "fixturenames", ()
-                ):
-                    item.add_marker(pytest.mark.xdist_group("audit"))
-
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         outcomes = ("failed", "passed", "skipped")
         tests = [test for outcome in outcomes for test in terminalreporter.getreports(outcome)]
         properties = [pair for test in tests for pair in getattr(test, "user_properties", ())]
         lines = [value for name, value in properties if name == FINDING]
+        lines += [f"RESOLVED {value}" for name, value in properties if name == RESOLVED]
         lines += {f"Report: {value}" for name, value in properties if name == REPORT_PATH}
         if lines:
             terminalreporter.section("audit")
-            terminalreporter.line("\n".join(lines))
+            terminalreporter.line("\n".join(dict.fromkeys(lines)))  # Workers repeat each other.
 
 
 class Checks(pytest.Collector):
@@ -145,13 +159,12 @@ class CheckItem(pytest.Item):
     def runtest(self) -> None:
         report = self.audit.report()
         check = report[self.name]
-        at_gate = report.at_gate(check)
         self.user_properties.append((REPORT_PATH, printable(report.saved_to)))
-        for finding in check.findings:
-            if not any(finding is other for other in at_gate):
-                line = f"{finding.status.upper()} {check.id}: {finding.message}"
-                self.user_properties.append((FINDING, printable(line)))
-        if at_gate or check.status is Status.CRASHED:
+        self.user_properties += [(FINDING, printable(s)) for s in lines_below_gate(report, check)]
+        if not self.audit.resolved_told:
+            self.audit.resolved_told = True
+            self.user_properties += [(RESOLVED, printable(line)) for line in report.resolved]
+        if report.at_gate(check) or check.status is Status.CRASHED:
             pytest.fail(failure_text(report, check, report.saved_to), pytrace=False)
         if check.status is Status.SKIPPED:
             pytest.skip(printable(f"{check.id}: {check.summary}"))

@@ -1,8 +1,10 @@
 import pytest
 
+import auditor.cli
 import auditor.runner
 from auditor import catalog
 from auditor.errors import Unavailable
+from auditor.run_once import run_once
 from fixtures import datasets
 
 CHECK = "data/unreadable-files"
@@ -149,3 +151,83 @@ def test_without_the_option_it_stays_out_of_the_way(pytester):
     result.assert_outcomes(passed=1)
     result.stdout.no_fnmatch_line("*= audit =*")
     assert not (pytester.path / "reports").exists()
+
+
+def test_a_baseline_lets_known_findings_pass_and_fails_new_ones(pytester, data):
+    options = [*NO_MODEL, "--audit-select", "data/split-leakage,data/duplicates"]
+    leaks = datasets.leak(data, 3)
+    pytester.runpytest(*options).assert_outcomes(failed=1, passed=2)
+    assert auditor.cli.main(["accept", "reports/data"]) == 0
+
+    result = pytester.runpytest(*options)
+    result.assert_outcomes(passed=3)
+    result.stdout.fnmatch_lines(["*= audit =*", "ACCEPTED data/split-leakage: *"])
+
+    leaks += datasets.leak(data, 1, label=datasets.CLASSES[1])
+    result = pytester.runpytest(*options)
+    result.assert_outcomes(failed=1, passed=2)
+    result.stdout.fnmatch_lines(["FAILED audit::data/split-leakage*"])
+
+    for path in leaks:
+        (data / path).unlink()
+    result = pytester.runpytest(*options)
+    result.assert_outcomes(passed=3)
+    result.stdout.fnmatch_lines(["RESOLVED *data/split-leakage*"])
+
+
+# Stands in for the audit in xdist's workers, which would each take seconds to import the real one.
+COUNTED_RUN = """
+    import os, sys, time, types
+    from auditor.errors import AuditError
+    from auditor.report import Report
+    from auditor.results import CheckResult, Status
+
+    def run(data, config):
+        with open("runs", "a") as file:
+            file.write("x")
+        time.sleep(0.5)
+        {ending}
+
+    sys.modules["auditor.runner"] = types.SimpleNamespace(run=run)
+"""
+
+
+def run_on_two_workers(pytester, ending, mode):
+    pytester.makeconftest(COUNTED_RUN.format(ending=ending))
+    pytester.makepyfile("""
+        import pytest
+
+        @pytest.mark.parametrize("n", range(3))
+        def test_own(audit_report, n):
+            assert audit_report.name == "shared"
+    """)
+    result = pytester.runpytest(*NO_MODEL, "-n", "2", "--dist", mode, "-v")
+    assert (pytester.path / "runs").read_text() == "x"
+    return result
+
+
+@pytest.mark.parametrize(("mode", "passed"), [("load", 4), ("each", 8)])
+def test_xdist_workers_share_one_audit(pytester, mode, passed):
+    check = f"CheckResult({CHECK!r}, '', Status.PASSED, '')"
+    ending = f"return Report('shared', [{check}], None, None, {{}}, None, {{}})"
+    result = run_on_two_workers(pytester, ending, mode)
+    result.assert_outcomes(passed=passed)
+    for worker in ("gw0", "gw1"):
+        result.stdout.fnmatch_lines([f"?{worker}?*PASSED*"])
+
+
+@pytest.mark.parametrize(
+    ("ending", "reason"),
+    [("raise AuditError('No images.')", "*No images.*"), ("os._exit(1)", "*was stopped before*")],
+)
+def test_xdist_workers_share_the_error(pytester, ending, reason):
+    result = run_on_two_workers(pytester, ending, "load")
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    assert "passed" not in result.parseoutcomes()
+    result.stdout.fnmatch_lines([reason])
+
+
+def test_a_real_report_crosses_between_workers(healthy, tmp_path):
+    report = auditor.audit(healthy, select=CHECK)
+    run_once(tmp_path, lambda: report, None)
+    assert run_once(tmp_path, pytest.fail, None).to_dict() == report.to_dict()

@@ -18,7 +18,8 @@ from auditor.formats import OUTPUT_MARKER
 from auditor.words import first_line
 
 PAGE, JSON, CSV, MANIFEST = "report.html", "report.json", "samples.csv", "manifest.parquet"
-OUTPUTS = (PAGE, JSON, CSV, MANIFEST)
+JUNIT, SUMMARY = "junit.xml", "summary.md"
+OUTPUTS = (PAGE, JSON, CSV, MANIFEST, JUNIT, SUMMARY)
 _STAGING_PREFIX = f"{OUTPUT_MARKER}.part-"
 
 

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from auditor.render.junit import render_junit
 from auditor.render.manifest import render_manifest
-from auditor.render.output_folder import CSV, JSON, MANIFEST, PAGE, write_files
+from auditor.render.markdown import render_markdown
+from auditor.render.output_folder import CSV, JSON, JUNIT, MANIFEST, PAGE, SUMMARY, write_files
 from auditor.render.page import render_page
 from auditor.render.report_json import render_json
 from auditor.render.samples_csv import render_csv
@@ -15,6 +17,8 @@ def save(results: Results, folder: Path) -> Path:
         MANIFEST: render_manifest(results),
         CSV: render_csv(results.samples),
         JSON: render_json(results),
+        JUNIT: render_junit(results),
+        SUMMARY: render_markdown(results),
         PAGE: render_page(results),
     }
     write_files(folder, files)
