@@ -43,5 +43,10 @@ class Report(Results):
 
         return to_dict(self)
 
+    def _repr_html_(self) -> str:
+        from auditor.render.notebook import render_frame
+
+        return render_frame(self)
+
     def __repr__(self) -> str:
         return f"<Report {self.name!r}: {verdict(self)} ({tally(self)})>"

@@ -14,17 +14,23 @@ from auditor.render import text
 from auditor.render.charts import bar_chart, line_chart
 from auditor.render.location import without_location
 from auditor.render.matrix import matrix_grid
+from auditor.render.next_steps import next_steps
+from auditor.render.page_data import page_data
 from auditor.render.pictures import Pictures
 from auditor.render.scatter import map_data
+from auditor.render.suspects import review_queue
 from auditor.results import Results
+
+# One script, in this order: each file may use what those before it define.
+_SCRIPTS = "data report theme choices tiles filters picker viewer blind export map matrix"
 
 
 def render_page(results: Results) -> bytes:
-    script = "".join(map(_asset, ["report.js", "map.js", "matrix.js"]))
+    script = "".join(_asset(f"{name}.js") for name in _SCRIPTS.split())
     page = _environment(results).get_template("report.html.jinja")
     return page.render(
         results=results,
-        style=Markup(_asset("report.css")),
+        style=Markup(_asset("report.css") + _asset("review.css")),
         script=Markup(script),
         script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     ).encode()
@@ -52,10 +58,15 @@ def _environment(results: Results) -> Environment:
     environment.filters["prose"] = prose
     environment.filters["thousands"] = "{:,}".format
     environment.filters["shape"] = lambda exhibit: type(exhibit).__name__
+    pictures = Pictures(results)
+    queue = review_queue(results, pictures)
     environment.globals.update(
         words=words,
         text=text,
-        pictures=Pictures(results),
+        pictures=pictures,
+        queue=queue,
+        steps=next_steps(results, queue),
+        page_data=partial(page_data, results, pictures, queue),
         bar_chart=bar_chart,
         line_chart=line_chart,
         matrix_grid=matrix_grid,

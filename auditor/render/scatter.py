@@ -16,7 +16,8 @@ def map_data(scatter: Scatter, samples: pd.DataFrame) -> dict[str, Any]:
     points = np.column_stack([scatter.x, scatter.y]).astype(float)
     drawable = np.isfinite(points).all(axis=1)
     points = points[drawable]
-    table = samples.iloc[np.asarray(scatter.rows, dtype=int)[drawable]]
+    rows = np.asarray(scatter.rows, dtype=int)[drawable]
+    table = samples.iloc[rows]
     if len(points):
         span = np.ptp(points, axis=0)
         points = np.where(span > 0, (points - points.min(axis=0)) / np.where(span, span, 1), 0.5)
@@ -24,6 +25,7 @@ def map_data(scatter: Scatter, samples: pd.DataFrame) -> dict[str, Any]:
     return {
         "x": x,
         "y": y,
+        "rows": rows.tolist(),
         "steps": _STEPS,
         "palette": PALETTE,
         "paths": [printable(path) for path in table["path"]],

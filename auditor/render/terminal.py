@@ -92,10 +92,13 @@ def print_verdict(
     for check, finding in urgent[:SHOWN_FINDINGS]:
         heading = ", ".join(filter(None, [check.id, cost_text(finding)]))
         lines = [(heading, "bold"), (finding.message, ""), (f"Fix: {finding.fix}", "")]
+        if finding.note:
+            lines.insert(2, (finding.note, "bold"))
         _print_entry(console, finding.status, lines)
         console.print()
     if len(urgent) > SHOWN_FINDINGS:
         _print_line(console, f"And {count(len(urgent) - SHOWN_FINDINGS, 'more finding')}.")
+    _print_baseline(console, results)
     _print_risks(console, risks(results))
     nothing_ran = verdict_status(results) is Status.SKIPPED
     for check in results.checks:
@@ -104,6 +107,23 @@ def print_verdict(
     _print_line(console, f"Checks: {tally(results)}")
     if report_path:
         _print_line(console, f"Report: {report_path}", "bold")
+
+
+def _print_baseline(console: Console, results: Results) -> None:
+    known = [
+        f"{check.id}: {finding.note or finding.message}"
+        for check, finding in results.ranked_findings()
+        if finding.accepted
+    ]
+    for title, lines in (("Accepted in", known), ("Resolved since", results.resolved)):
+        if not lines:
+            continue
+        _print_line(console, f"{title} the baseline: {count(len(lines), 'finding')}", "bold")
+        for line in lines[:SHOWN_FINDINGS]:
+            _print_line(console, f"  {line}")
+        if len(lines) > SHOWN_FINDINGS:
+            _print_line(console, f"  and {len(lines) - SHOWN_FINDINGS:,} more")
+        console.print()
 
 
 def _print_risks(console: Console, checks: list[CheckResult]) -> None:
@@ -116,7 +136,7 @@ def _print_risks(console: Console, checks: list[CheckResult]) -> None:
 
 
 def _needs_a_look(finding: Finding) -> bool:
-    return finding.status.rank <= Status.WARNED.rank
+    return finding.status.rank <= Status.WARNED.rank and not finding.accepted
 
 
 def _duration(seconds: float) -> str:

@@ -26,8 +26,25 @@ def _spelled_out(character: str) -> str:
 
 def verdict_status(results: Results) -> Status:
     """The status that the headline stands for."""
-    worst = min((c.status for c in results.checks), key=lambda s: s.rank, default=Status.SKIPPED)
+    worst = min(map(_new_status, results.checks), key=lambda s: s.rank, default=Status.SKIPPED)
     return Status.PASSED if worst is Status.NOTED else worst
+
+
+def _new_status(check: CheckResult) -> Status:
+    """The check's status without the findings that a baseline accepts."""
+    if check.status is Status.CRASHED or not any(f.accepted for f in check.findings):
+        return check.status
+    new = (finding.status for finding in check.findings if not finding.accepted)
+    return min(new, key=lambda status: status.rank, default=Status.PASSED)
+
+
+def accepted(results: Results) -> list[Finding]:
+    return [finding for _, finding in results.ranked_findings() if finding.accepted]
+
+
+def scores(results: Results) -> list[CheckResult]:
+    """The checks that score a trained model. A lone `accuracy` may be that of one batch."""
+    return [c for c in results.checks if {"accuracy", "balanced_accuracy"} <= c.metrics.keys()]
 
 
 def verdict(results: Results) -> str:
@@ -41,11 +58,18 @@ def verdict(results: Results) -> str:
     if status is Status.CRASHED:
         crashes = sum(check.status is Status.CRASHED for check in results.checks)
         return f"No verdict: {count(crashes, 'check')} crashed"
-    if results.run.get("partial"):
+    known = {finding.status for finding in accepted(results)}
+    if status is Status.PASSED and known & {Status.FAILED, Status.WARNED}:
+        return "Nothing new"
+    if Status.FAILED in known:
+        headline = "No new failure"
+    elif results.run.get("partial"):
         headline = "No failure in the selected checks"
     else:
         headline = "No failure found" if trained else "Safe to train"
-    warnings = sum(f.status is Status.WARNED for _, f in results.ranked_findings())
+    warnings = sum(
+        f.status is Status.WARNED and not f.accepted for _, f in results.ranked_findings()
+    )
     return f"{headline}, with {count(warnings, 'thing')} to look at" if warnings else headline
 
 
@@ -86,6 +110,8 @@ def failure_text(results: Results, check: CheckResult, report_path: Path | None)
 
 def _finding_text(check: CheckResult, finding: Finding) -> str:
     lines = [f"{check.id} {finding.status}: {finding.message}"]
+    if finding.note:
+        lines.append(finding.note)
     lines += [f"  {path}" for path in finding.samples[:SHOWN_PATHS]]
     if len(finding.samples) > SHOWN_PATHS:
         lines.append(f"  and {len(finding.samples) - SHOWN_PATHS:,} more")

@@ -1,5 +1,4 @@
 from base64 import b64encode
-from contextlib import contextmanager
 
 import pytest
 
@@ -7,29 +6,9 @@ from auditor.exhibits import Matrix, Scatter, Tile
 from auditor.render.page import render_page
 from auditor.render.text import printable, verdict
 from auditor.results import Finding, Status
-from fixtures.browser import chromium, visit
 from fixtures.results import AWKWARD_NAMES, make_check, make_report
 
 MAP_PIXELS = "document.querySelector('.map-plot canvas').toDataURL()"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Every page that a test opens must be free of console errors and requests."""
-
-    @contextmanager
-    def opened(report, **options):
-        with visit(browser, report.save(tmp_path), **options) as seen:
-            yield seen.page
-        assert (seen.errors, seen.requests) == ([], [])
-
-    return opened
 
 
 def test_the_first_screen_says_what_to_fix_first(show):
@@ -61,7 +40,7 @@ def test_names_stay_text(show):
             assert names <= set(page.locator(place).all_text_contents())
         assert "The class </script><img src=x> is rare" in page.inner_text("#findings")
         assert page.title().startswith("</title><script>")
-        assert page.locator("script").count() == 2
+        assert page.locator("script").count() == 3
 
 
 def test_backticks_set_code_but_not_markup(show):
@@ -90,7 +69,7 @@ def test_the_map_recolours_and_names_a_point(show):
 
 def test_code_can_be_copied(show):
     with show(make_report(), permissions=["clipboard-read", "clipboard-write"]) as page:
-        page.get_by_role("button", name="Copy").click()
+        page.locator("#findings").get_by_role("button", name="Copy").click()
         page.get_by_role("button", name="Copied").wait_for()
         assert "nn.CrossEntropyLoss" in page.evaluate("navigator.clipboard.readText()")
 

@@ -26,6 +26,8 @@ function setUpMap(root) {
   let groups;
   let picked = null;
   let places = [];
+  let view = { scale: 1, left: 0, top: 0 }; // Offsets are shares of the canvas, to survive a resize.
+  let dragged = 0;
 
   const nameOf = (colouring, code) => colouring.names[code] ?? colouring.blank;
 
@@ -36,13 +38,17 @@ function setUpMap(root) {
     const context = canvas.getContext("2d");
     context.scale(devicePixelRatio, devicePixelRatio);
     const along = (value, length) => MARGIN + (value / data.steps) * (length - 2 * MARGIN);
-    places = data.x.map((x, point) => [along(x, width), height - along(data.y[point], height)]);
+    places = data.x.map((x, point) => [
+      along(x, width) * view.scale - view.left * width,
+      (height - along(data.y[point], height)) * view.scale - view.top * height,
+    ]);
+    const size = Math.min(7, radius * view.scale ** 0.35);
     const isInFront = (code) => (picked === null ? code !== BLANK : code === picked);
     for (const front of [false, true]) {
       context.globalAlpha = front ? 0.85 : 0.5;
       groups.codes.forEach((code, point) => {
         if (isInFront(code) !== front) return;
-        drawMarker(context, data.palette, front ? code : BLANK, ...places[point], radius);
+        drawMarker(context, data.palette, front ? code : BLANK, ...places[point], size);
       });
     }
   }
@@ -75,23 +81,70 @@ function setUpMap(root) {
     draw();
   }
 
-  function describeNearest({ offsetX, offsetY }) {
+  function look(scale, left, top) {
+    const within = (offset) => Math.max(0, Math.min(scale - 1, offset));
+    view = { scale, left: within(left), top: within(top) };
+    canvas.classList.toggle("zoomed", scale > 1);
+    tooltip.hidden = true;
+    draw();
+  }
+
+  // The spot at (x, y) stays where it is.
+  function zoom(factor, x = 0.5, y = 0.5) {
+    const scale = Math.max(1, Math.min(64, view.scale * factor));
+    const growth = scale / view.scale;
+    look(scale, (view.left + x) * growth - x, (view.top + y) * growth - y);
+  }
+
+  function pan(x, y) {
+    look(view.scale, view.left - x / canvas.clientWidth, view.top - y / canvas.clientHeight);
+  }
+
+  function nearestTo({ offsetX, offsetY }) {
     let nearest = null;
     let reach = 12;
     places.forEach(([x, y], point) => {
       const distance = Math.hypot(x - offsetX, y - offsetY);
       if (distance < reach) [nearest, reach] = [point, distance];
     });
+    return nearest;
+  }
+
+  function describeNearest({ offsetX, offsetY }) {
+    const nearest = nearestTo({ offsetX, offsetY });
     tooltip.hidden = nearest === null;
     if (tooltip.hidden) return;
     const facts = Object.values(data.colourings).map((each) => nameOf(each, each.codes[nearest]));
     tooltip.textContent = `${data.paths[nearest]}\n${facts.join(" · ")}`;
+    const image = IMAGES.get(data.rows[nearest]);
+    if (image.picture) tooltip.prepend(pictureOf(image));
     const left = Math.min(offsetX + 12, canvas.clientWidth - tooltip.offsetWidth);
-    tooltip.style.translate = `${left}px ${offsetY + 14}px`;
+    const isLow = offsetY > canvas.clientHeight / 2;
+    tooltip.style.translate = `${left}px ${offsetY + (isLow ? -14 - tooltip.offsetHeight : 14)}px`;
   }
 
   for (const button of switches) button.addEventListener("click", () => colourBy(button.value));
-  canvas.addEventListener("pointermove", describeNearest);
+  for (const button of all(".zoom button", root)) button.onclick = () => zoom(Number(button.value));
+  canvas.addEventListener("wheel", (event) => {
+    // Until the map is clicked, plain scrolling belongs to the page.
+    if (!event.ctrlKey && !event.metaKey && document.activeElement !== canvas) return;
+    event.preventDefault();
+    const { clientWidth: width, clientHeight: height } = canvas;
+    zoom(Math.exp(-event.deltaY / 300), event.offsetX / width, event.offsetY / height);
+  });
+  canvas.addEventListener("pointerdown", (event) => {
+    dragged = 0;
+    canvas.setPointerCapture(event.pointerId);
+  });
+  canvas.addEventListener("pointermove", (event) => {
+    if (!event.buttons) return describeNearest(event);
+    dragged += Math.hypot(event.movementX, event.movementY);
+    pan(event.movementX, event.movementY);
+  });
+  canvas.addEventListener("click", (event) => {
+    const nearest = nearestTo(event);
+    if (dragged < 4 && nearest !== null) viewer.open([data.rows[nearest]]);
+  });
   canvas.addEventListener("pointerleave", () => (tooltip.hidden = true));
   colourBy(switches[0].value);
   new ResizeObserver(draw).observe(canvas);

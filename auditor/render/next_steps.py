@@ -1,0 +1,65 @@
+"""What the reader should do now, for the page's first screen."""
+
+from dataclasses import dataclass
+
+from auditor.render.suspects import Queue, is_mechanical
+from auditor.render.text import verdict_status
+from auditor.results import Results, Status
+from auditor.words import count, listing
+
+
+@dataclass
+class Step:
+    title: str
+    detail: str
+    action: str = ""  # "review", "fix", or a place in the page.
+
+
+def next_steps(results: Results, queue: Queue) -> list[Step]:
+    status = verdict_status(results)
+    if status in (Status.SKIPPED, Status.CRASHED):
+        return []
+    mechanical, by_hand, by_eye = [], [], []
+    for number, (_, finding) in enumerate(results.ranked_findings(), 1):
+        if finding.accepted or finding.status.rank > Status.WARNED.rank:
+            continue
+        if results.dataset.targets and is_mechanical(finding, results.samples):
+            mechanical.append(number)
+        elif finding.status is Status.FAILED:
+            by_hand.append(number)
+        elif queue.by_finding[number - 1]:
+            by_eye.append(number)
+    steps = []
+    if by_hand:
+        detail = "This needs a change of yours; the finding says which."
+        steps.append(Step(f"Mend {_named(by_hand)}", detail, f"#finding-{by_hand[0]}"))
+    if by_eye:
+        suspects = {row for number in by_eye for row in queue.by_finding[number - 1]}
+        detail = f"Keep, relabel or drop the {count(len(suspects), 'image')} of {_named(by_eye)}."
+        steps.append(Step("Review the suspects", detail, "review"))
+    if mechanical:
+        step = Step("Write a fixed copy", f"For {_named(mechanical)}. Your files stay put.", "fix")
+        steps.insert(bool(by_hand) if status is Status.FAILED else len(steps), step)
+    return [*steps, _last_step(results, status)]
+
+
+def _named(numbers: list[int]) -> str:
+    return f"{'finding' if len(numbers) == 1 else 'findings'} {listing(numbers)}"
+
+
+def _last_step(results: Results, status: Status) -> Step:
+    trained = results.run.get("trained")
+    if status is Status.FAILED:
+        then = "Retrain, and audit again" if trained else "Audit again, then train"
+        return Step(then, "Until the failures are gone, a score means little.")
+    if any(f.accepted and f.status is Status.FAILED for _, f in results.ranked_findings()):
+        return Step("Carry on", "The accepted failures are still there, but none has grown.")
+    if any(check.risk for check in results.checks):
+        return Step("Weigh the deployment risks", "They are summed up below.", "#risks")
+    if trained:
+        return Step("Try it on production images", "Audit again with `--deploy FOLDER`.")
+    if results.run.get("partial"):
+        return Step("Train", "Nothing in the selected checks stands in the way.")
+    if not results.dataset.targets:
+        return Step("Train", "Nothing in the training code stands in the way.")
+    return Step("Train", "Then audit the model with `--checkpoint FILE`.")

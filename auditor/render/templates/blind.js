@@ -1,0 +1,58 @@
+// A person labels a random sample without seeing the labels, and learns their accuracy.
+{
+  const stage = byId("blind-stage");
+  const sample = DATA.blind.map((row) => IMAGES.get(row));
+  let verdicts = [];
+
+  // Wilson's 95% interval, which stays sensible for few answers and near 100%.
+  function interval(share, size, z = 1.96) {
+    const centre = share + (z * z) / (2 * size);
+    const half = z * Math.sqrt((share * (1 - share)) / size + (z * z) / (4 * size * size));
+    return [centre - half, centre + half].map((end) => Math.max(0, end / (1 + (z * z) / size)));
+  }
+
+  function score() {
+    const percent = (share) => `${Math.round(100 * share)}%`;
+    const right = verdicts.filter(Boolean).length;
+    const [low, high] = interval(right / verdicts.length, verdicts.length).map(percent);
+    const missed = sample.filter((_, n) => verdicts[n] === false);
+    const restart = () => {
+      verdicts = [];
+      ask();
+    };
+    byId("blind-place").textContent = "Your result";
+    byId("blind-stop").hidden = true;
+    stage.replaceChildren(
+      make(
+        "div",
+        "result",
+        make("h3", "", `Your accuracy is ${percent(right / verdicts.length)} (95% interval: ${low} to ${high}).`),
+        make("p", "", `You agreed with ${right} of ${counted(verdicts.length, "label")}. You saw thumbnails, and a label may itself be wrong, so a careful person would do somewhat better.`),
+        missed.length && make("p", "note", "Where you disagreed, with the dataset's label"),
+        make("div", "missed", ...missed.map((image) => makeTile(image))),
+        makeButton("button", restart, "Start again"),
+      ),
+    );
+    byId("blind").focus();
+  }
+
+  function ask() {
+    const image = sample[verdicts.length];
+    if (!image) return score();
+    const side = make("div");
+    byId("blind-place").textContent = `${verdicts.length + 1} of ${sample.length}: what is this?`;
+    byId("blind-stop").hidden = !verdicts.length;
+    stage.replaceChildren(make("div", "large", pictureOf(image)), side);
+    showPicker(side, DATA.targets[0], [], (names) => {
+      verdicts.push(sameClasses(names, image.labels[0]));
+      ask();
+    });
+  }
+
+  byId("blind-stop").onclick = score;
+  byId("by-eye")?.toggleAttribute("hidden", !sample.length);
+  byId("blind-start")?.addEventListener("click", () => {
+    byId("blind").showModal();
+    ask();
+  });
+}
