@@ -13,6 +13,7 @@ class Step:
     title: str
     detail: str
     action: str = ""  # "review", "fix", or a place in the page.
+    findings: tuple[int, ...] = ()  # Those to review, counted from 1.
 
 
 def next_steps(results: Results, queue: Queue) -> list[Step]:
@@ -36,9 +37,11 @@ def next_steps(results: Results, queue: Queue) -> list[Step]:
     if by_eye:
         suspects = {row for number in by_eye for row in queue.by_finding[number - 1]}
         detail = f"Keep, relabel or drop the {count(len(suspects), 'image')} of {_named(by_eye)}."
-        steps.append(Step("Review the suspects", detail, "review"))
+        steps.append(Step("Review the suspects", detail, "review", tuple(by_eye)))
     if mechanical:
-        step = Step("Write a fixed copy", f"For {_named(mechanical)}. Your files stay put.", "fix")
+        step = Step(
+            "Write a fixed copy", f"For {_named(mechanical)}. The original stays as it is.", "fix"
+        )
         steps.insert(bool(by_hand) if status is Status.FAILED else len(steps), step)
     return [*steps, _last_step(results, status)]
 

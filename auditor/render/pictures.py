@@ -7,7 +7,7 @@ from auditor.exhibits import Gallery, Matrix, Tile
 from auditor.render.matrix import matrix_grid
 from auditor.results import Finding, Results
 
-MOST_BYTES = 9_000_000  # Of JPEG. Base64 adds a third, which keeps the page under 15 MB.
+MOST_BYTES = 7_500_000  # Of JPEG. Base64 adds a third, which keeps the page under 15 MB.
 
 
 class Pictures:

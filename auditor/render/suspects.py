@@ -6,8 +6,9 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 
+from auditor.exhibits import Gallery
 from auditor.render.pictures import Pictures
-from auditor.results import Finding, Results
+from auditor.results import Finding, Results, Status
 
 MOST_SUSPECTS = 1000
 
@@ -47,11 +48,25 @@ def rows_of(finding: Finding) -> np.ndarray:
 
 
 def is_mechanical(finding: Finding, samples: pd.DataFrame) -> bool:
-    """Whether `audit fix` mends it unaided: it says so, or flags only copies and damaged files."""
+    """Whether `audit fix` mends it unaided: it says so, or flags leaks, copies or damaged files."""
     if "audit fix" in finding.fix + finding.code and "--decisions" not in finding.fix:
         return True
     if not len(finding.rows):
         return False
-    table = samples[["duplicate_group", "readable", "suggested_label"]].iloc[rows_of(finding)]
-    is_copy = table["duplicate_group"].notna()
-    return bool((is_copy | ~table["readable"]).all() and not table["suggested_label"].all())
+    if finding.status is Status.FAILED and _pairs_splits(finding, samples):
+        return True
+    columns = ["duplicate_group", "readable", "label", "suggested_label"]
+    table = samples[columns].iloc[rows_of(finding)]
+    labels = table.groupby("duplicate_group")["label"].nunique()
+    is_disputed = table["suggested_label"].all() or (len(labels) and labels.min() > 1)
+    return not is_disputed and bool((table["duplicate_group"].notna() | ~table["readable"]).all())
+
+
+def _pairs_splits(finding: Finding, samples: pd.DataFrame) -> bool:
+    """Whether its evidence has the shape of a leak: every strip spans several splits."""
+    strips = [s for each in finding.exhibits if isinstance(each, Gallery) for s in each.strips]
+    splits = samples["split"].to_numpy()
+    return bool(strips) and all(
+        len({splits[tile.image] for tile in strip.tiles if not isinstance(tile.image, bytes)}) > 1
+        for strip in strips
+    )

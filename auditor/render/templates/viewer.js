@@ -145,8 +145,8 @@ const viewer = (() => {
   }
   for (const button of all("[data-review]")) {
     button.addEventListener("click", () => {
-      const finding = DATA.findings[button.dataset.review];
-      const list = filters.queue(finding && [finding]);
+      const findings = button.dataset.review.match(/\d+/g)?.map((number) => DATA.findings[number - 1]);
+      const list = filters.queue(findings);
       open(list, Math.max(0, list.findIndex((row) => !choices.of(IMAGES.get(row)))));
     });
   }
