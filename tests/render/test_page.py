@@ -25,7 +25,8 @@ def test_the_first_screen_says_what_to_fix_first(show):
         assert box["y"] + box["height"] <= 800
         first.click()
         assert "Showing 12 of 40" in page.inner_text(":target")
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        page.evaluate("for (const image of document.images) image.loading = 'eager'")
+        page.wait_for_function("() => [...document.images].every(image => image.naturalWidth)")
 
 
 def test_each_thumbnail_is_embedded_once():
@@ -118,7 +119,7 @@ def test_matrix_cells_open_their_examples(show, size):
         assert opened.locator("img").count() == 2
         buttons.filter(has_text="4").press("Enter")
         assert "showing 1 of 4" in opened.inner_text()
-        assert opened.locator("img").evaluate("image => image.naturalWidth") > 0
+        assert opened.locator("img").evaluate("image => image.decode().then(() => true)")
         box = opened.bounding_box()
         assert 0 <= box["y"] <= 800 - box["height"]
         page.keyboard.press("Enter")
