@@ -111,7 +111,9 @@ class Results:
     location: str | None  # Where DATA is. Only the manifest may hold it.
     run: dict[str, Any]  # `versions`, `seed`, `device`, `weights` and `timings`.
     fail_on: str = "failed"
-    neighbours: dict[int, list[int]] = field(default_factory=dict)  # Of flagged rows, nearest first.
+    neighbours: dict[int, list[int]] = field(
+        default_factory=dict
+    )  # Of flagged rows, nearest first.
     blind_sample: list[int] = field(default_factory=list)  # Random rows, for a person to label.
     resolved: list[str] = field(default_factory=list)  # The baseline's findings that are gone.
 

@@ -67,10 +67,20 @@ def setup(healthy):
 
 def test_a_setup_is_left_as_it_was(setup):
     def state():
-        tensors = (*setup.model.state_dict().values(), torch.get_rng_state(), setup.train_loader.generator.get_state())
+        tensors = (
+            *setup.model.state_dict().values(),
+            torch.get_rng_state(),
+            setup.train_loader.generator.get_state(),
+        )
         modes = [(module.training, len(module._forward_hooks)) for module in setup.model.modules()]
         gradients = [parameter.grad for parameter in setup.model.parameters()]
-        others = modes, gradients, setup.optimizer.state_dict(), random.getstate(), repr(np.random.get_state())
+        others = (
+            modes,
+            gradients,
+            setup.optimizer.state_dict(),
+            random.getstate(),
+            repr(np.random.get_state()),
+        )
         return copy.deepcopy((tensors, others))
 
     before, report, after = state(), auditor.audit(setup=setup), state()
@@ -102,7 +112,9 @@ def test_a_slow_loader_warns():
 def test_an_unseeded_training_is_noted():
     with torch.random.fork_rng(), auditor.watch() as run:
         torch.seed()
-        nn.functional.cross_entropy(small_net()(torch.randn(4, 3, 8, 8)), torch.arange(4) % 2).backward()
+        nn.functional.cross_entropy(
+            small_net()(torch.randn(4, 3, 8, 8)), torch.arange(4) % 2
+        ).backward()
         with pytest.raises(RuntimeError, match="has ended"):
             _ = run.report
     assert run.report["setup/seed"].status == "noted"

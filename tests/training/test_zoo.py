@@ -1,4 +1,5 @@
-"""A quick part of the zoo, in this process to spare the imports. benchmarks/scripts.py runs it all."""
+"""A quick part of the zoo, in this process to spare the imports. benchmarks/scripts.py runs it
+all."""
 
 import runpy
 import sys
