@@ -2,9 +2,11 @@
 
 import os
 import sys
+import time
 import traceback
 from argparse import REMAINDER, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -18,6 +20,10 @@ from auditor.version import __version__
 from auditor.words import count
 
 SCRIPT_OPTIONS = ("select", "ignore", "fail_on", "out", "no_images", "baseline")
+PLAN_OPTIONS = (
+    *("labels", "label_column", "group_column", "path_column", "size", "embedder"),
+    *("out", "device", "seed", "cache_dir", "no_cache"),
+)
 EXIT_STATUS = """\
 exit status:
   0 nothing at the gate, 1 findings at the gate, 2 unusable input, 3 a crash
@@ -80,6 +86,36 @@ def _run_script(parsed: Namespace) -> int:
     report = audit_script(parsed.command, parsed.is_module, config, TerminalProgress())
     print_verdict(report, report.saved_to)
     return report.exit_status
+
+
+def _declare_plan(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a folder of images, or a label table")
+    add(
+        "--budget", metavar="MINUTES", type=float, default=5.0, help="the time to take (default: 5)"
+    )
+    add("--backbones", metavar="A,B", default="", help="the models to compare, with commas")
+    add("--batch-size", metavar="N", type=int, default=32, help="the batch you want (default: 32)")
+    add_options(add, only=PLAN_OPTIONS)
+
+
+def _run_plan(parsed: Namespace) -> int:
+    began = time.monotonic()
+    if not 0 < parsed.budget < float("inf") or parsed.batch_size < 2:
+        raise AuditError("--budget takes minutes above zero, and --batch-size at least 2.")
+    from auditor.planning import plan
+    from auditor.render.terminal import TerminalProgress, print_verdict
+
+    # Not the `out` of [tool.auditor], whose report the plan's would replace.
+    config = Config.load(given_options(parsed))
+    usual = with_default_out(replace(config, out=None), parsed.data).out
+    config = replace(config, out=Path(parsed.out or f"{usual}-plan"))
+    names = [name.strip() for name in parsed.backbones.split(",") if name.strip()]
+    report = plan(
+        parsed.data, config, parsed.budget, names, parsed.batch_size, TerminalProgress(), began
+    )
+    print_verdict(report, report.saved_to)
+    return 0
 
 
 def _declare_fix(parser: ArgumentParser) -> None:
@@ -175,6 +211,9 @@ COMMANDS = {
         "look inside an unmodified training script",
         _declare_script,
         _run_script,
+    ),
+    "plan": Command(
+        "DATA [options]", "compare backbones, and write a training script", _declare_plan, _run_plan
     ),
     "fix": Command(
         "REPORT --out FOLDER", "write a cleaned dataset with sound splits", _declare_fix, _run_fix

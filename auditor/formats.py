@@ -7,3 +7,4 @@ BASELINE_NAME, BASELINE_VERSION = "audit-baseline.json", 1
 DECISIONS_VERSION = 1
 FIXED_MANIFEST_VERSION = 1
 KEPT_DECISIONS = ".auditor-decisions.json"  # In a dataset that `audit fix` wrote.
+SPLIT_VERSION = 1  # Of the split that `audit plan` saves.

@@ -44,12 +44,12 @@ def run(
     progress = progress or Progress()
     checks = catalog.selected(config.select, config.ignore)
     if data is None and recorded is None and config.setup is None:
-        raise AuditError("There is nothing to audit; give a dataset or a setup.")
+        raise AuditError("There is nothing to audit; give DATA, or a setup.")
     # Libraries' warnings are of no use to the user, and some libraries edit the filters.
     with warnings.catch_warnings(action="ignore"), open_cache(config) as cache:
         start = time.perf_counter()
         samples = None if data is None else read_dataset(data, config)
-        _keep_out_of(samples.location if samples else None, config)
+        keep_out_of(samples.location if samples else None, config)
         if config.out:
             output_folder.prepare(config.out)
         name = samples.name if samples else name
@@ -68,13 +68,13 @@ def run(
             columns: dict[str, np.ndarray] = {}
             results = _run_all(checks, store, columns)
             report = assemble(name, results, columns, store, baseline, reviewed)
-        report.run = _describe(store, time.perf_counter() - start)
+        report.run = describe_run(store, time.perf_counter() - start)
         if config.out:
             report.save(config.out)
     return report
 
 
-def _keep_out_of(location: Path | None, config: Config) -> None:
+def keep_out_of(location: Path | None, config: Config) -> None:
     """An output folder is never read as data, so it must not be one that holds data."""
     if location is None:
         return
@@ -172,7 +172,7 @@ def _without_folders(error: Exception) -> str:
     return "".join([*lines, *traceback.format_exception_only(error)])
 
 
-def _describe(store: Store, seconds: float) -> dict[str, Any]:
+def describe_run(store: Store, seconds: float) -> dict[str, Any]:
     config, samples, device = store.get("config"), store.get("samples"), store.peek("device")
     weights = {role: found for role in MODELS if (found := store.peek(role))}
     timings = {**store.timings, "total": seconds}

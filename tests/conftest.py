@@ -12,7 +12,9 @@ def shared_cache(tmp_path_factory):
     """One cache for all tests, so each picture is embedded once, and the user's is left alone."""
     with pytest.MonkeyPatch.context() as patch:
         if not os.environ.get("AUDITOR_CACHE_DIR"):
-            patch.setenv("AUDITOR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+            base = tmp_path_factory.getbasetemp()
+            shared = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+            patch.setenv("AUDITOR_CACHE_DIR", str(shared / "cache"))
         yield
 
 

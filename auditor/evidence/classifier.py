@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
@@ -73,6 +73,14 @@ class Classifier:
         return self.network.logits(raw), features
 
 
+def _saved(preprocessing: dict[str, Any]) -> "Transform":
+    """The whole picture, resized to a height and width, as the script of `audit plan` has it."""
+    height, width = np.broadcast_to(preprocessing["size"], 2).tolist()
+    recipe = Recipe(tuple(preprocessing["mean"]), tuple(preprocessing["std"]), height)
+    resize = Image.Resampling.BICUBIC
+    return lambda image: recipe.normalize(np.asarray(image.resize((width, height), resize)))
+
+
 def measure(
     samples: Samples,
     scan: Scan,
@@ -93,8 +101,10 @@ def measure(
     if user_transform:
         transform, how = user_transform, "It was run with your transform."
     elif checkpoint and checkpoint.recipe and not (config.mean or config.std or config.size):
-        saved = {k: v for k, v in checkpoint.recipe.items() if k in Recipe.__dataclass_fields__}
-        transform, how = Recipe(**saved), "It was run with the preprocessing in its checkpoint."
+        transform, how = (
+            _saved(checkpoint.recipe),
+            "It was run with its checkpoint's preprocessing.",
+        )
     else:
         start = backbone.recipe_at(384) if backbone else USUAL
 

@@ -61,8 +61,8 @@ def forecast(
     agreement = (now[..., 1].argmax(2) == answers).all(1).mean()
     stronger = model.accuracy > probe.accuracy + 0.03
     luck = (plain * (1 - plain) + 0.02).mean() / len(now) + (1.02 - sureness[0]) / 2 / len(known)
-    spread = (0.75 if alone else 0.18) * lost + abs(plain.mean() - evened.mean()) / 2
-    spread += 0.22 * abs(estimate - agreement) * (not alone)
+    spread = (0.75 if alone else 0.22) * lost + abs(plain.mean() - evened.mean()) / 2
+    spread += 0.25 * abs(estimate - agreement) * (not alone)
     margin = 1.645 * np.sqrt(luck + spread**2)
 
     doubts = []

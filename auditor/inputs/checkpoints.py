@@ -28,7 +28,7 @@ class Checkpoint:
     state: dict[str, torch.Tensor]
     classes: tuple[str, ...] = ()
     architecture: str | None = None
-    recipe: dict[str, Any] | None = None  # The fields of a `Recipe`, as `audit plan` saves them.
+    recipe: dict[str, Any] | None = None  # Mean, std and size, as `audit plan` saves them.
 
 
 def read_checkpoint(path: Path) -> Checkpoint:

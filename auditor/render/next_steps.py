@@ -52,6 +52,8 @@ def _named(numbers: list[int]) -> str:
 
 def _last_step(results: Results, status: Status) -> Step:
     trained = results.run.get("trained")
+    if plan := results.run.get("plan"):
+        return Step("Train", f"Run `python {plan['script']}`, then audit it with `--checkpoint`.")
     if status is Status.FAILED:
         then = "Retrain, and audit again" if trained else "Audit again, then train"
         return Step(then, "Until the failures are gone, a score means little.")

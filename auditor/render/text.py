@@ -51,6 +51,8 @@ def verdict(results: Results) -> str:
     """The headline. Only a whole audit without a crash may say that training is safe."""
     status = verdict_status(results)
     trained = results.run.get("trained")
+    if plan := results.run.get("plan"):
+        return f"Train {plan['backbone']} with {plan['script']}"
     if status is Status.FAILED:
         return "Do not trust the model or its score yet" if trained else "Not safe to train yet"
     if status is Status.SKIPPED:

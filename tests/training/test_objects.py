@@ -56,6 +56,21 @@ def test_watching_changes_no_bit_and_its_curves_show_overfitting(compiled, tmp_p
     assert run.report.save(tmp_path).exists()
 
 
+def test_the_curves_hold_the_real_validation_error():
+    torch.manual_seed(0)
+    model, val = small_net(), noise(96)
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    loaders = DataLoader(noise(32), 16, shuffle=True), DataLoader(val, 8)
+    with auditor.watch() as run:
+        for _ in range(2):
+            for images, labels in loaders[0]:
+                optimizer.zero_grad()
+                nn.functional.cross_entropy(model.train()(images), labels).backward()
+                optimizer.step()
+            wrong = sum(int((model.eval()(x).argmax(1) != y).sum()) for x, y in loaders[1])
+    assert run.report["model/fit"].metrics["held_out_error"] == pytest.approx(wrong / 96)
+
+
 @pytest.fixture
 def setup(healthy):
     model = timm.create_model("resnet18", pretrained=True, num_classes=3).eval()

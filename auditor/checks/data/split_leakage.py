@@ -77,7 +77,7 @@ def check(
             f"{share(leaks.groups)} {words.have(size)} a {samples.group_name} that is also in "
             f"train: {words.listing(names)}."
         )
-        fix = f"Split by {samples.group_name}, so that each lies in one split."
+        fix = f"Split by {samples.group_name}, so that each lies in one split, as `audit fix` does."
         findings.append(finding(Status.FAILED, "groups", message, fix))
     if size := len(leaks.scenes.rows):
         message = (

@@ -9,7 +9,7 @@ from auditor.evidence import experiments
 from auditor.evidence.observed import Epoch
 from auditor.evidence.recording.feeds import Feed
 from auditor.evidence.recording.passes import Pass
-from auditor.evidence.recording.tensors import as_labels, labels_in
+from auditor.evidence.recording.tensors import as_labels
 
 
 class Curves:
@@ -21,7 +21,7 @@ class Curves:
         if one.feed is None or not one.heads:
             return
         logits, taken = one.heads[0].float(), one.taken[0] if one.taken else None
-        target = taken.target if taken else labels_in(one.feed.batch)
+        target = taken.target if taken else one.labels
         if (
             target is None
             or len(target) != len(logits)
@@ -35,7 +35,7 @@ class Curves:
         labels = labels if binary else labels.clamp(0, logits.shape[1] - 1)
         right = ((logits > 0) == labels).all(1) if binary else logits.argmax(1) == labels
         loss = experiments.label_loss(logits, labels) * len(labels)
-        sums = self._sums[one.feed].setdefault(one.feed.epochs, [torch.zeros(()) for _ in range(3)])
+        sums = self._sums[one.feed].setdefault(one.epoch, [torch.zeros(()) for _ in range(3)])
         sums[:] = sums[0] + loss, sums[1] + right.sum(), sums[2] + len(labels)
 
     def of(self, feed: Feed) -> list[Epoch]:

@@ -10,7 +10,14 @@ from torch import Tensor, nn
 
 from auditor.evidence.recording.feeds import Feed
 from auditor.evidence.recording.patches import users_line
-from auditor.evidence.recording.tensors import images_in, logits_in, mapped, nature, unwrapped
+from auditor.evidence.recording.tensors import (
+    images_in,
+    labels_in,
+    logits_in,
+    mapped,
+    nature,
+    unwrapped,
+)
 
 NORMS_AND_DROPOUT = (nn.modules.batchnorm._BatchNorm, nn.modules.dropout._DropoutNd)
 
@@ -37,6 +44,10 @@ class Pass:
     where: str
     has_gradients: bool
     in_train_mode: bool | None  # None where the mode would change nothing.
+    # The feed has moved on by the time that a pass is looked at.
+    labels: Tensor | None
+    epoch: int
+    batch: int
     heads: list[Tensor] = field(default_factory=list)
     kinds: list[str] = field(default_factory=list)
     taken: list[Taken] = field(default_factory=list)
@@ -117,7 +128,8 @@ def begin(model: nn.Module, feed: Feed | None) -> Pass:
     ]
     # BatchNorm that is kept in eval mode inside a training model is a choice.
     mode = (any(sensitive) or (model.training and torch.is_grad_enabled())) if sensitive else None
-    return Pass(model, feed, users_line(), torch.is_grad_enabled(), mode)
+    place = (labels_in(feed.batch), feed.epochs, feed.served) if feed else (None, 0, 0)
+    return Pass(model, feed, users_line(), torch.is_grad_enabled(), mode, *place)
 
 
 def finish(current: Pass, output: Any, closely: bool) -> None:

@@ -219,7 +219,7 @@ class Recorder:
     def _settle(self) -> None:
         for one in self._pending:
             self.curves.add(one)
-            if (one.feed.served <= 8 if one.feed else True) and len(self.passes) < KEPT_PASSES:
+            if one.batch <= 8 and len(self.passes) < KEPT_PASSES:
                 self.passes.append(one)
         self._pending = []
 

@@ -1,0 +1,70 @@
+"""`audit plan`: compares backbones on the user's data, and writes a training script."""
+
+import time
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from auditor.cache import open_cache
+from auditor.config import DEFAULT_EMBEDDER, Config
+from auditor.evidence.store import Store
+from auditor.inputs.dataset import read_dataset
+from auditor.inputs.pixels import strict_pillow
+from auditor.planning import bake_off, presentation, script
+from auditor.planning.clock import Clock
+from auditor.planning.growth import learning_curve
+from auditor.planning.settings import choose_settings
+from auditor.planning.split import make_split
+from auditor.progress import Progress
+from auditor.render import output_folder
+from auditor.report import Report
+from auditor.runner import describe_run, keep_out_of
+from auditor.sample_table import build_table, summarise
+
+QUICK_EMBEDDER, IMAGES_A_MINUTE = "mobilenetv3_small_100", 200
+
+
+def plan(
+    data: Any,
+    config: Config,
+    minutes: float,
+    backbones: Sequence[str],
+    batch: int,
+    progress: Progress,
+    began: float,
+) -> Report:
+    """`began` is the `time.monotonic()` at which the budget started to run."""
+    out = config.out or Path("reports", "plan")
+    clock = Clock(began, 60 * minutes)
+    with warnings.catch_warnings(action="ignore"), strict_pillow(), open_cache(config) as cache:
+        samples = read_dataset(data, config)
+        keep_out_of(samples.location, config)
+        output_folder.prepare(out)
+        progress.say(samples.layout)
+        # The embedder only proposes copies here, so it must not eat the budget.
+        if config.embedder == DEFAULT_EMBEDDER and len(samples) > IMAGES_A_MINUTE * minutes:
+            config = replace(config, embedder=QUICK_EMBEDDER)
+        store = Store(config=config, samples=samples, cache=cache, progress=progress)
+        scan, device = store.get("scan"), store.get("device")
+        script.check_readable(samples, scan)
+        entrants, skipped = bake_off.enter(
+            backbones or bake_off.BACKBONES, scan, config, device, progress
+        )
+        split = make_split(samples, scan, store.get("copies"), store.get("kin"), config.seed)
+        contest = bake_off.run(entrants, skipped, split, store, clock)
+        settings = choose_settings(contest, split, store, clock, batch)
+        file = script.write(settings, split, samples, out)
+        checks = presentation.sections(contest, learning_curve(contest), settings, split, file)
+        run = describe_run(store, time.monotonic() - began)
+        run["weights"] |= {
+            e.weights.name: {"name": e.weights.name, "sha256": e.weights.sha256} for e in entrants
+        }
+        run["plan"] = {"backbone": settings.weights.name, "script": file.name}
+        table = build_table(samples, scan, [], {}, None, None)
+        report = Report(
+            samples.name, checks, summarise(samples, scan), table, {}, str(samples.location), run
+        )
+        report.save(out)
+    return report

@@ -1,0 +1,174 @@
+"""Frozen probes of every backbone on one fraction of the data, then short fine-tunes of the
+best."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from auditor.config import Config
+from auditor.errors import AuditError
+from auditor.evidence import linear
+from auditor.evidence.device import Device
+from auditor.evidence.embeddings import unit
+from auditor.evidence.encoder import Encoder
+from auditor.evidence.forward import FastNetwork
+from auditor.evidence.kin import Kin
+from auditor.evidence.predictions import Predictions
+from auditor.evidence.scan import Scan
+from auditor.evidence.store import Store
+from auditor.evidence.survey import SHORT_SIDE
+from auditor.inputs.recipe import Recipe
+from auditor.inputs.samples import Target
+from auditor.inputs.torch_state import seeded
+from auditor.inputs.weights import Weights, resolve
+from auditor.planning.clock import Clock
+from auditor.planning.split import Split
+from auditor.planning.tuning import BATCH, Tuner
+from auditor.progress import Progress
+
+BACKBONES = (
+    *("convnext_atto", "resnet18", "efficientnet_b0", "mobilenetv3_large_100"),
+    *("vit_tiny_patch16_224", "vit_small_patch14_dinov2"),
+)
+LEAST_IMAGES, MOST_IMAGES, LEADERS, TUNED_SIZE = 40, 20_000, 3, 112
+LEAST_STEPS, MOST_EPOCHS = 4, 3
+TRAINING_COST = 4.5  # A training step's time per image over a plain forward pass's.
+
+
+@dataclass(eq=False)
+class Entrant:
+    weights: Weights
+    recipe: Recipe
+    seconds: float  # Per image, for inference.
+    parameters: int
+    features: np.ndarray = field(init=False)
+    probe: Predictions = field(init=False)
+    tuned: Predictions | None = None
+    tuner: Tuner | None = None
+    training_seconds: float = 0.0  # Per image, at the tuner's size.
+
+    @property
+    def seconds_when_small(self) -> float:
+        return self.seconds * (self.weights.recipe_at(TUNED_SIZE).size / self.recipe.size) ** 2
+
+
+@dataclass(frozen=True)
+class Contest:
+    entrants: list[Entrant]  # The pick comes first.
+    skipped: list[str]
+    rows: np.ndarray
+    folds: np.ndarray
+    tuned_on: np.ndarray
+    judged_on: np.ndarray
+    steps: int
+    pool: int  # The size of train and val together.
+
+
+def gap(first: Predictions, second: Predictions) -> tuple[float, float]:
+    """The first's lead, and its 95% margin, which stays wide when few images tell them apart."""
+    differences = first.right.astype(float) - second.right
+    variance = (np.square(differences).sum() + 1) / len(differences) - differences.mean() ** 2
+    return float(differences.mean()), float(1.96 * np.sqrt(variance / len(differences)))
+
+
+def enter(
+    names: Sequence[str], scan: Scan, config: Config, device: Device, progress: Progress
+) -> tuple[list[Entrant], list[str]]:
+    entrants, skipped = [], []
+    picture = scan.picture(int(np.argmax(scan.readable)))
+    for name in dict.fromkeys(names):
+        try:
+            weights = resolve(name, "--backbones")
+        except AuditError as error:
+            skipped.append(f"{name} was skipped. {error}")
+            progress.say(skipped[-1])
+            continue
+        recipe = weights.recipe_at(config.size or SHORT_SIDE)
+        model, batch = (
+            weights.build(0, recipe.size),
+            np.stack([recipe(picture)] * min(device.batch, 4 if device.is_cpu else 64)),
+        )
+        parameters, network, times = (
+            sum(p.numel() for p in model.parameters()),
+            FastNetwork(model, batch[:1], device),
+            [],
+        )
+        for _ in range(3):
+            began = time.perf_counter()
+            network(batch)
+            times.append(time.perf_counter() - began)
+        entrants.append(Entrant(weights, recipe, float(np.median(times)) / len(batch), parameters))
+    if not entrants:
+        raise AuditError(f"No backbone could be loaded: {skipped[0]}")
+    return entrants, skipped
+
+
+def _stratified(target: Target, rows: np.ndarray, kin: Kin) -> np.ndarray:
+    """In an order of which every beginning has the classes in proportion."""
+    rows = rows[np.argsort(kin.order[rows])]
+    kinds = np.unique(target.labels[rows], axis=0, return_inverse=True)[1].ravel()
+    place = np.zeros(len(rows))
+    for kind, size in enumerate(np.bincount(kinds)):
+        place[kinds == kind] = (np.arange(size) + 0.5) / size
+    return rows[np.argsort(place, kind="stable")]
+
+
+def run(
+    entrants: list[Entrant], skipped: list[str], split: Split, store: Store, clock: Clock
+) -> Contest:
+    scan, kin, device, progress = map(store.get, ("scan", "kin", "device", "progress"))
+    target, classes = split.target, len(split.target.classes)
+    pool = _stratified(target, np.concatenate([split.rows["train"], split.rows["val"]]), kin)
+    affordable = clock.share(0.38) / sum(entrant.seconds + 0.002 for entrant in entrants)
+    rows = pool[: int(np.clip(affordable, LEAST_IMAGES, MOST_IMAGES))]
+    labels = target.labels[rows]
+    folds = kin.folds(rows, labels)
+    if len(np.unique(folds)) < 2:
+        raise AuditError(
+            "Nearly all images share one scene or group, so none can be held out; collect more."
+        )
+    for entrant in entrants:
+        encoder = Encoder(entrant.weights, entrant.recipe, device, store.get("cache"), progress)
+        seen = unit(encoder.rows(scan, rows, f"Probing {entrant.weights.name}"))
+        entrant.features = linear.Projection.of(seen)(seen)
+        entrant.probe = Predictions(
+            target, rows, linear.out_of_fold(entrant.features, labels, classes, folds), ""
+        )
+
+    entrants = sorted(entrants, key=lambda entrant: (-entrant.probe.accuracy, entrant.seconds))
+    leaders, held = entrants[:LEADERS], np.isin(folds, np.unique(folds)[:-1][:2])
+    # The same images and steps for each. Some of the time goes to fitting heads and to scoring.
+    passes = clock.share(0.62) / sum(entrant.seconds_when_small + 0.001 for entrant in leaders)
+    part = min(1.0, max(0.4 * passes, LEAST_IMAGES) / len(rows))
+    tuned_on, judged_on = (
+        own[: max(2, round(part * len(own)))] for own in (rows[~held], rows[held])
+    )
+    steps = (passes - len(tuned_on) - len(judged_on)) / TRAINING_COST / BATCH
+    steps = int(max(LEAST_STEPS, min(steps, MOST_EPOCHS * len(tuned_on) / BATCH)))
+    with (
+        progress.track("Fine-tuning the leaders", len(leaders)) as advance,
+        seeded(store.get("config").seed),
+    ):
+        for entrant in leaders:
+            tuner = entrant.tuner = Tuner(
+                entrant.weights, TUNED_SIZE, classes, device, store.get("config").seed
+            )
+            known, unseen = (
+                tuner.squares([scan.picture(row) for row in own]) for own in (tuned_on, judged_on)
+            )
+            tuner.fit_head(known, target.labels[tuned_on])
+            entrant.training_seconds = tuner.train(known, target.labels[tuned_on], steps)
+            entrant.tuned = Predictions(
+                target, judged_on, tuner.predict(unseen, target.multilabel), ""
+            )
+            advance(1)
+
+    def pooled(entrant: Entrant) -> tuple[float, float]:
+        """Over both rounds' images, and among equals the fastest."""
+        assert entrant.tuned
+        return -(entrant.probe.right.sum() + entrant.tuned.right.sum()), entrant.seconds
+
+    ranked = [*sorted(leaders, key=pooled), *entrants[LEADERS:]]
+    return Contest(ranked, skipped, rows, folds, tuned_on, judged_on, steps, len(pool))
