@@ -24,13 +24,16 @@ def _loose(name: str) -> str:
 
 class FileIndex:
     def __init__(self, paths: Sequence[str]) -> None:
-        # Also by the enclosing folder, since every class may have its own 0001.jpg.
-        self._paths: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        # By every tail of the path, since each patient may have a study1/view1.jpg.
+        self._by_tail: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._by_whole: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._found: dict[tuple[str, ...], list[str]] = {}
         for path in paths:
             *folders, name = parts_of(path)
-            self._paths[_loose(name),].append(path)
-            if folders:
-                self._paths[folders[-1].casefold(), _loose(name)].append(path)
+            key = (*map(str.casefold, folders), _loose(name))
+            self._by_whole[key].append(path)
+            for start in range(len(key)):
+                self._by_tail[key[start:]].append(path)
 
     def find(self, reference: str, any_folder: bool = False) -> list[str]:
         """The files that fit best. With `any_folder`, the reference's own folders are ignored."""
@@ -38,15 +41,24 @@ class FileIndex:
         if not parts:
             return []
         name, folders = parts[-1], [] if any_folder else [part.casefold() for part in parts[:-1]]
-        paths = self._paths.get((*folders[-1:], _loose(name)), [])
+        if (asked := (*folders, name)) not in self._found:
+            self._found[asked] = self._best(folders, name)
+        return self._found[asked]
 
-        def fit(path: str) -> tuple[bool, bool, int, bool]:
+    def _best(self, folders: list[str], name: str) -> list[str]:
+        key = (*folders, _loose(name))
+        paths = [*self._by_tail.get(key, ())]
+        for start in range(1, len(folders)):  # The reference may begin above the dataset.
+            paths += self._by_whole.get(key[start:], ())
+        if len(paths) < 2:
+            return paths
+
+        def fit(path: str) -> tuple[bool, int, bool]:
             *own_folders, own = parts_of(path)
-            pairs = zip(reversed(own_folders), reversed(folders), strict=False)
-            same = [mine.casefold() == theirs for mine, theirs in pairs]
             exact = name in (own, _stem(own))
-            return all(same), exact or name.casefold() == own.casefold(), len(same), exact
+            depth = min(len(own_folders), len(folders))
+            return exact or name.casefold() == own.casefold(), depth, exact
 
         fits = {path: fit(path) for path in paths}
         best = max(fits.values(), default=None)
-        return [path for path, quality in fits.items() if quality == best and quality[0]]
+        return [path for path, quality in fits.items() if quality == best]

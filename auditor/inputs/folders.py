@@ -7,12 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor import words
-from auditor.inputs.names import class_spellings, split_named, tidy
+from auditor.inputs.names import are_splits, class_spellings, split_named, tidy
 from auditor.inputs.samples import ClassFolders, Remark, Samples, Target
 from auditor.inputs.tree import Tree
 
 NO_CLASS = ("images", "image", "imgs", "img", "data", "unknown", "unlabeled", "unlabelled", "all")
-SHARD_WORDS = re.compile("part|batch|shard|chunk|image|img|folder|set")
+SHARD_WORDS = re.compile("part|batch|shard|chunk|image|img|folder|set|patient|study|series|video")
+ASIDES = re.compile(
+    r"(doc|asset|fig|figure|screenshot|readme|example|sample|preview|plot|img|image)s?"
+)
+MOST_ASIDES = 20  # A fuller folder named "images" is data.
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,26 @@ class Branch:
         return only.unwrapped(classes) if is_wrapper and is_most else self
 
 
+def _dataset_in(top: Branch) -> Branch:
+    """Steps past the pictures of a README, and the like, in folders beside the dataset's own."""
+    top = top.unwrapped()
+    folders = top.children()
+    if len(folders) < 2 or any(split_named(folder.name) for folder in folders):
+        return top
+    *others, main = sorted(folders, key=lambda folder: len(folder.paths))
+    inner = main.unwrapped()
+    if len(inner.children()) < 2 or len(main.paths) < 0.75 * len(top.paths):
+        return top
+    has_splits = any(split_named(one.name) and one.children() for one in inner.children())
+    if all(
+        (ASIDES.fullmatch(other.name.lower()) and len(other.paths) <= MOST_ASIDES)
+        or (has_splits and not other.children())
+        for other in others
+    ):
+        return _dataset_in(inner)
+    return top
+
+
 def _key(name: str) -> str:
     return tidy(name).casefold()
 
@@ -67,13 +91,20 @@ class Placement:
     def has_classes(self) -> bool:
         """As against folders such as part_1 and part_2, or images and masks."""
         names = {name for _, name in self.placed.values() if name}
-        stems = {re.sub(r"[\W\d_]+", " ", name).strip().lower() for name in names}
-        shards = len(stems) == 1 and SHARD_WORDS.search(next(iter(stems)))
-        return len(names) > 1 and not shards and stems.isdisjoint(NO_CLASS[:4])
+        return len(names) > 1 and not _are_shards(names) and _stems(names).isdisjoint(NO_CLASS[:4])
+
+
+def _stems(names: set[str]) -> set[str]:
+    return {re.sub(r"[\W\d_]+", " ", name).strip().lower() for name in names}
+
+
+def _are_shards(names: set[str]) -> bool:
+    stems = _stems(names)
+    return len(names) > 1 and len(stems) == 1 and bool(SHARD_WORDS.search(stems.pop()))
 
 
 def place(tree: Tree) -> Placement:
-    top = Branch("", tree.images).unwrapped()
+    top = _dataset_in(Branch("", tree.images))
     placed: dict[str, tuple[str, str | None]] = {}
     roots: dict[str, str] = {}
     if _splits_inside_classes(top):
@@ -87,7 +118,11 @@ def place(tree: Tree) -> Placement:
             branch = branch.unwrapped(classes)
             roots.setdefault(split, branch.prefix)
             folders = branch.children()
-            classes |= {_key(folder.name) for folder in folders}
+            names = {_key(folder.name) for folder in folders}
+            if classes and classes.isdisjoint(names) and _are_shards(names):
+                placed.update(dict.fromkeys(branch.full_paths, (split, None)))
+                continue
+            classes |= names
             placed.update(dict.fromkeys(branch.loose, (split, None)))
             for folder in folders:
                 placed.update(dict.fromkeys(folder.full_paths, (split, folder.name)))
@@ -133,7 +168,8 @@ def _split_branches(top: Branch) -> list[tuple[str, Branch]]:
     kinds = {split for split, _ in splits}
     hold_classes = any(len(folder.unwrapped().children()) > 1 for _, folder in splits)
     stand_out = len(kinds) > 1 or not any(folder.children() for folder in others)
-    if not ((hold_classes and stand_out) or (len(kinds) > 1 and not others)):
+    alone = len(kinds) > 1 and not others and are_splits(folder.name for folder in folders)
+    if not ((hold_classes and stand_out) or alone):
         return [("train", top)]
     if "train" not in kinds:
         # With only `val` and `test` there is nothing to hold them against.

@@ -89,11 +89,17 @@ def _delimited(name: str, text: str) -> Grid:
         raise AuditError(f"{name} is not UTF-8 text; save it again as CSV UTF-8.")
     lines = [line for line in io.StringIO(text, newline=None) if line.strip()]
     delimiter = max(DELIMITERS, key=lambda mark: _evenness(lines[:200], mark))
-    if _evenness(lines[:200], delimiter) < 0.5:
+    is_even = _evenness(lines[:200], delimiter) >= 0.5
+    if not is_even and suffix(name) != "txt":  # Some writers leave off a row's last, empty cells.
+        in_all = [mark for mark in DELIMITERS if all(mark in line for line in lines[:200])]
+        delimiter, is_even = next(iter(in_all), delimiter), bool(in_all)
+    if not is_even:
         cells = [_split_list_line(line.strip(), suffix(name)) for line in lines]
     else:
-        cells = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-        if swallowed := next((c for row in cells for c in row if c.count("\n") > 20), None):
+        # The blank line is a row of its own, unless an open quote takes it in.
+        cells = list(csv.reader([*lines, "\n"], delimiter=delimiter, skipinitialspace=True))
+        too_long = (cell for row in cells for cell in row if cell.count("\n") > 20)
+        if swallowed := next(too_long, "".join(cells[-1][-1:])):
             raise AuditError(f"A quote in {name} is never closed, at {swallowed[:40]!r}; mend it.")
     rows = [row for row in ([_unguarded(tidy(cell)) for cell in row] for row in cells) if any(row)]
     width = max(map(len, rows), default=0)

@@ -3,7 +3,7 @@
 import functools
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from auditor import words
@@ -14,11 +14,12 @@ from auditor.inputs.names import plain
 Columns = Mapping[str, Sequence[str | None]]  # None where a row's table lacks the column.
 
 LABEL_NAME = re.compile(
-    r"(true|image)?(labels?|class(es)?|categor(y|ies)|targets?|tags?|y|groundtruth)"
+    r"(true|image|finding)?(labels?|class(es)?|categor(y|ies)|targets?|tags?|y|groundtruth)"
     r"(names?|ids?|idx|index|text|str|num|encoded)?\d*"
 )
 NEVER_LABELS = re.compile(r"(k?fold|split|width|height|[xy](min|max)|unnamed\d*|index)")
-OPINION_NAME = re.compile(r"rater|annotator|reader|grader|pred")
+OPINION_NAME = re.compile(r"(?<!c)rater|annotator|reader|grader|pred(?!ator)")
+NOTE_NAME = re.compile(r"(note|comment|remark|description|caption)s?$")
 TRUTH = {"true": True, "yes": True, "x": True, "false": False, "no": False, "": False}
 
 
@@ -45,6 +46,12 @@ def is_label_name(name: str) -> bool:
     return bool(LABEL_NAME.fullmatch(plain(name)))
 
 
+def coordinates(names: Collection[str]) -> set[str]:
+    """Beside x or w, a column y is a position and no label."""
+    found = {name for name in names if plain(name) in ("x", "y", "w", "h")}
+    return found if len(found) > 1 else set()
+
+
 @functools.lru_cache(1024)
 def _ticked(cell: str | None) -> bool | None:
     """None for a cell that is neither a yes nor a no."""
@@ -64,9 +71,9 @@ def _is_binary(cells: Sequence[str | None]) -> bool:
 def single(name: str, columns: Columns) -> Candidate:
     cells = columns[name]
     vectors = {
-        cell: re.fullmatch(r"\[(\W*[01]\W*,){2,}\W*[01]\W*\]", cell) for cell in set(cells) if cell
+        cell: re.fullmatch(r"\[(\W*[01]\W*,){1,}\W*[01]\W*\]", cell) for cell in set(cells) if cell
     }
-    if vectors and all(vectors.values()):  # A multi-hot vector in one cell.
+    if len(vectors) > 1 and all(vectors.values()):  # A multi-hot vector in one cell.
         ticked = {
             cell: [k for k, bit in enumerate(re.findall("[01]", cell)) if bit == "1"]
             for cell in vectors
@@ -91,16 +98,19 @@ def multi_hot(names: Sequence[str], columns: Columns) -> Candidate:
 
 def candidates(columns: Columns) -> list[Candidate]:
     """Columns that encode the same labels count once."""
+    flags = [name for name, cells in columns.items() if _is_binary(cells)]
     binary = [
         name
-        for name, cells in columns.items()
-        if _is_binary(cells)
-        and not (is_label_name(name) and not re.search(r"\d", name))
+        for name in flags
+        if not (is_label_name(name) and not re.search(r"\d", name))
         and not OPINION_NAME.search(plain(name))
         and not NEVER_LABELS.fullmatch(plain(name))
     ]
+    if len(flags) > max(2, len(binary)) and _are_one_hot(flags, columns):
+        binary = flags  # Then "tag" or "card reader" is a class like the others.
     binary = binary if len(binary) > 1 else []
-    found = [single(name, columns) for name in columns if name not in binary]
+    skipped = {*binary, *coordinates(columns)}
+    found = [single(name, columns) for name in columns if name not in skipped]
     found = [candidate for candidate in found if _is_plausible(candidate)]
     if binary:
         own = {label for c in found for labels in c.labels for label in labels or ()}
@@ -118,8 +128,15 @@ def candidates(columns: Columns) -> list[Candidate]:
     return merged
 
 
+def _are_one_hot(names: list[str], columns: Columns) -> bool:
+    rows = zip(*(columns[name] for name in names), strict=True)
+    ticks = [sum(bool(_ticked(cell)) for cell in row) for row in rows if any(row)]
+    return ticks.count(1) >= 0.9 * len(ticks)
+
+
 def choose(found: list[Candidate], table: str) -> Candidate:
     found = [candidate for candidate in found if candidate.is_named] or found
+    found = [c for c in found if not NOTE_NAME.search(plain(c.name))] or found
     if not found:
         raise AuditError(
             f"No column of {table} holds two or more classes; name one with --label-column, or "

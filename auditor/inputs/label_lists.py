@@ -48,7 +48,9 @@ def _separates(mark: str, cells: set[str]) -> bool:
         return max(seen.values()) > 1
     alone = {names[0] for names in lists if len(names) == 1}
     combined = {name for names in lists if len(names) > 1 for name in names}
-    varied = len({len(names) for names in lists}) > 1 and len(lists) > 1.5 * len(seen)
+    # One "joker" beside "ace of clubs" and its like does not make lists of them.
+    lengths = len({len(names) for names in lists})
+    varied = lengths > (1 if combined & alone or not alone else 2) and len(lists) > 1.5 * len(seen)
     return varied or len(combined & alone) >= 0.75 * len(combined)
 
 

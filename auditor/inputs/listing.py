@@ -1,5 +1,6 @@
 """One table, understood: its header, and the image and split of each row."""
 
+import functools
 import posixpath
 import re
 from collections import Counter
@@ -11,7 +12,7 @@ from auditor.errors import AuditError
 from auditor.inputs.file_index import FileIndex, parts_of
 from auditor.inputs.grids import Grid
 from auditor.inputs.label_columns import is_label_name
-from auditor.inputs.names import plain, split_in, split_named
+from auditor.inputs.names import are_splits, plain, split_in, split_named
 from auditor.inputs.tree import IMAGE_SUFFIXES, suffix
 
 PATH_NAME = re.compile(r"((image|img|photo|picture|file|pic)s?)?(file)?(name|path|id|code)?s?")
@@ -43,7 +44,7 @@ def list_images(grid: Grid, index: FileIndex, path_column: str | None) -> Listin
             len({path for cell in set(column) for path in index.find(cell, any_folder)[:1]})
             for column in zip(*sample, strict=True)
         ]
-        if max(hits, default=0) >= min(2, len(sample)) > 0:
+        if max(hits, default=0) >= (2 if len(sample) > 2 else 1):  # Or a header and one row.
             break
     else:
         return None
@@ -64,7 +65,8 @@ def list_images(grid: Grid, index: FileIndex, path_column: str | None) -> Listin
     found = _within(found, lambda path: path.startswith(posixpath.dirname(grid.name) + "/"))
     if own_split and len(set(splits)) == 1:
         found = _within(found, lambda path: split_in(posixpath.dirname(path)) == own_split)
-    entries, usual = [], Counter(_home(path) for paths in found for path in paths)
+    entries, usual = [], Counter(map(_home, sorted(set().union(*found))))
+    usual = Counter(dict(usual.most_common(1)))  # Looked up for each missing image.
     for n, (row, paths) in enumerate(zip(named, found, strict=True)):
         cells = {name: values[n] for name, values in columns.items()}
         path = _choose(grid.name, row[key], paths, splits[n], cells) if paths else None
@@ -75,6 +77,7 @@ def list_images(grid: Grid, index: FileIndex, path_column: str | None) -> Listin
 
 def _within(found: list[list[str]], is_near: Callable[[str], bool]) -> list[list[str]]:
     """Where most rows are found near the table, a namesake elsewhere is not a row's image."""
+    is_near = functools.cache(is_near)  # Rows that share a file name share their candidates.
     near = [[path for path in paths if is_near(path)] for paths in found]
     return near if sum(map(bool, near)) > 0.8 * sum(map(bool, found)) else found
 
@@ -165,7 +168,7 @@ def take_splits(table: str, columns: dict[str, list[str]]) -> list[str | None] |
                     f"The column {name} of {table} holds {unknown[0]!r}, which is no split; "
                     "write train, val or test."
                 )
-        elif not all(splits.values()) or len(set(splits.values())) < 2:
+        elif not all(splits.values()) or len(set(splits.values())) < 2 or not are_splits(splits):
             continue
         del columns[name]
         return [splits.get(cell) for cell in cells]
@@ -179,12 +182,13 @@ def _choose(
     if len(paths) == 1:
         return paths[0]
     values = {cell.casefold() for cell in cells.values()}
+    as_written = posixpath.join(posixpath.dirname(table), *parts_of(reference))
 
     def merit(path: str) -> tuple[bool, bool, int, bool]:
-        folder = posixpath.dirname(path)
+        folder = path.rpartition("/")[0]
         folders = folder.casefold().split("/")
         return (
-            path == posixpath.join(posixpath.dirname(table), *parts_of(reference)),
+            path == as_written,
             split_in(folder) == (split or "train"),
             len(values.intersection(folders)),
             folders[-1] in ("images", "image", "imgs", "img", "jpegimages"),

@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training", "trn", "trainval"), "train"),
@@ -12,16 +12,31 @@ SPLIT_WORDS = {
     **dict.fromkeys(("test", "testing", "tst", "holdout"), "test"),
 }
 _SPLIT_WORD = re.compile(rf"({'|'.join(SPLIT_WORDS)})(set|data|dataset|images|imgs|list)?")
+_FILLERS = ("set", "data", "dataset", "images", "image", "imgs", "img", "split", "v")
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 @functools.lru_cache(4096)
 def split_named(name: str) -> str | None:
     """The split in a name such as "Training", "seg_test", "trainSet" or "valid-00000-of-00001"."""
-    parts = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    parts = _words(name)
     found = {SPLIT_WORDS[match[1]] for part in parts if (match := _SPLIT_WORD.fullmatch(part))}
     return found.pop() if len(found) == 1 else None
 
 
+def are_splits(names: Iterable[str]) -> bool:
+    """Unlike "test tube" and "dev board", splits say nothing else, or the same as each other."""
+    splits = defaultdict(set)
+    for name in names:
+        rest = [w for w in _words(name) if not (_SPLIT_WORD.fullmatch(w) or w in _FILLERS)]
+        splits[tuple(rest)].add(split_named(name))
+    return () in splits or any(len(kinds) > 1 for kinds in splits.values())
+
+
+@functools.lru_cache(4096)
 def split_in(path: str) -> str | None:
     """That of the innermost part of the path that names one."""
     return next(filter(None, map(split_named, reversed(path.split("/")))), None)

@@ -75,19 +75,27 @@ def _part(dataset: Any, config: Config) -> Part:
 
 
 def _image(value: Any) -> Path | Reader:
-    if isinstance(value, str | os.PathLike):
+    if isinstance(value, str | os.PathLike) and str(value).strip():
         return Path(os.path.abspath(value))  # noqa: PTH100
     return functools.partial(image_bytes, value if is_image(value) else None)
 
 
+def _holds_images(column: pd.Series) -> bool:
+    values = column.dropna().head(20)
+    return any(is_image(value) or suffix(str(value)) in IMAGE_SUFFIXES for value in values)
+
+
 def _frame(frame: pd.DataFrame, config: Config) -> Part:
-    frame, source = frame.rename(columns=str), "a DataFrame"
-
-    def holds_images(name: str) -> bool:
-        values = frame[name].dropna().head(20)
-        return any(is_image(value) or suffix(str(value)) in IMAGE_SUFFIXES for value in values)
-
-    found = [name for name in frame.columns if holds_images(name)]
+    source = "a DataFrame"
+    if not any(map(_holds_images, (values for _, values in frame.items()))):
+        # After set_index or groupby, the paths are in the index.
+        frame = frame.reset_index(allow_duplicates=True)
+    names: list[str] = []
+    for k, column in enumerate(frame.columns):
+        name = " ".join(map(str, column)).strip() if isinstance(column, tuple) else str(column)
+        names.append(f"{name} ({k + 1})" if name in names else name)
+    frame = frame.set_axis(names, axis=1)
+    found = [name for name in frame.columns if _holds_images(frame[name])]
     if config.path_column:
         found = [column_named(config.path_column, frame.columns, source, "path_column")]
     if len(found) != 1:

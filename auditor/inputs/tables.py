@@ -11,7 +11,7 @@ from auditor.errors import AuditError
 from auditor.inputs.file_index import FileIndex
 from auditor.inputs.folders import Placement
 from auditor.inputs.grids import TABLE_SUFFIXES, read_grid
-from auditor.inputs.label_columns import is_label_name
+from auditor.inputs.label_columns import coordinates, is_label_name
 from auditor.inputs.listing import Entry, Listing, list_images
 from auditor.inputs.names import plain, split_in, split_named
 from auditor.inputs.samples import Remark
@@ -28,7 +28,10 @@ def find_listings(
     if config.labels:
         return [_named_listing(tree, config)], []
     images = {posixpath.splitext(path)[0] for path in tree.images}
-    names = [n for n in tree.files if _may_be_table(n) and posixpath.splitext(n)[0] not in images]
+    names = [name for name in tree.files if _may_be_table(name)]
+    sidecars = {name for name in names if posixpath.splitext(name)[0] in images}
+    if len(sidecars) > min(3, len(images) / 2):  # As against a plot, labels.png, by labels.csv.
+        names = [name for name in names if name not in sidecars]
     names = sorted(names, key=lambda name: name.count("/"))[:MOST_TABLES]
     index = FileIndex(tree.images if names else [])
     listings, remarks = [], []
@@ -50,6 +53,9 @@ def find_listings(
             f"No column of {words.listing(names)} names the images, such as {tree.images[0]}, and "
             "there are no class folders; give a table of file names and labels with --labels."
         )
+    listings = [_without_placeholders(listing, listings) for listing in listings]
+    if not config.label_column and (completing := _completing(listings, placement)):
+        return completing, remarks
     listed = {entry.path for listing in listings for entry in listing.entries}
     is_partial = len(listed) < len(tree.images) / 2
     if listings and placement.has_classes and is_partial and not _wants_columns(config):
@@ -58,6 +64,65 @@ def find_listings(
         fix = "Give --labels if the table is the one to use."
         return [], [*remarks, Remark("unused-table", message, fix, unused, harmless=True)]
     return listings, remarks
+
+
+def _without_placeholders(listing: Listing, listings: list[Listing]) -> Listing:
+    """A test table may give every image one made-up label, such as -1."""
+    if any((e.split or split_in(posixpath.dirname(e.path))) != "test" for e in listing.entries):
+        return listing
+    others = [entry for other in listings if other is not listing for entry in other.entries]
+    is_sample = "sample" in posixpath.basename(listing.name).lower()
+    made_up = set()
+    for name, cell in listing.entries[0].cells.items():
+        if len(listing.entries) > 1 and all(e.cells[name] == cell for e in listing.entries):
+            real = {entry.cells[name] for entry in others if name in entry.cells}
+            if len(real) > 1 and (is_sample or (is_label_name(name) and cell not in real)):
+                made_up.add(name)
+    entries = [
+        replace(entry, cells={k: v for k, v in entry.cells.items() if k not in made_up})
+        for entry in listing.entries
+    ]
+    return replace(listing, entries=entries)
+
+
+def _beside_classes(listings: list[Listing], placement: Placement) -> bool:
+    """Whether the tables are only about images that no class folder labels."""
+    paths = (entry.path for listing in listings for entry in listing.entries)
+    return placement.has_classes and not any(placement.placed.get(p, ("", ""))[1] for p in paths)
+
+
+def _completing(listings: list[Listing], placement: Placement) -> list[Listing]:
+    """Tables that give the folders' classes to a split without folders, as Tiny ImageNet's val."""
+    if not _beside_classes(listings, placement):
+        return []
+    completing = []
+    for listing in listings:
+        if column := _class_column(listing, placement):
+            entries = [
+                replace(
+                    e,
+                    cells={
+                        "label" if k == column else k: v
+                        for k, v in e.cells.items()
+                        if k == column or not is_label_name(k)
+                    },
+                )
+                for e in listing.entries
+            ]
+            completing.append(replace(listing, entries=entries))
+    return completing
+
+
+def _class_column(listing: Listing, placement: Placement) -> str | None:
+    classes = {name for _, name in placement.placed.values() if name}
+    found = []
+    for name in listing.entries[0].cells:
+        values = {entry.cells[name] for entry in listing.entries} - {""}
+        if len(values) > 1 and values <= classes:
+            found.append(name)
+    # Numbers may be widths or counts as well as classes.
+    found = [n for n in found if is_label_name(n) or not all(map(str.isdigit, classes))]
+    return found[0] if len(found) == 1 else None
 
 
 def _wants_columns(config: Config) -> bool:
@@ -111,10 +176,13 @@ def join(tree: Tree, placement: Placement, listings: list[Listing], config: Conf
     by_path = _by_path(listings)
     headings = {name for own in by_path.values() for entry in own for name in entry.cells}
     asked = [plain(name) for name in config.label_column]
+    has_labels = any(map(is_label_name, headings - coordinates(headings)))
+    beside = _beside_classes(listings, placement)
+    completes = beside and any(_class_column(one, placement) == "label" for one in listings)
     from_folders = placement.has_classes and (
-        FOLDER_COLUMN in asked if asked else not any(map(is_label_name, headings))
+        FOLDER_COLUMN in asked if asked else completes or not has_labels
     )
-    splits_listed = any(entry.split for own in by_path.values() for entry in own)
+    splits_listed = not beside and any(entry.split for own in by_path.values() for entry in own)
 
     def add(path: str, split: str | None, cells: dict[str, str]) -> None:
         folder_split, folder = placement.placed.get(path, (None, None))
@@ -135,7 +203,7 @@ def join(tree: Tree, placement: Placement, listings: list[Listing], config: Conf
         in_test = (
             split_in(posixpath.dirname(path)) == "test" and posixpath.dirname(path) not in homes
         )
-        if in_test or (from_folders and not splits_listed):
+        if in_test or (from_folders and not splits_listed and path in placement.placed):
             add(path, None, {})
         else:
             (unlisted if posixpath.dirname(path) in homes else elsewhere).append(path)

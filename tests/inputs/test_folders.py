@@ -47,3 +47,30 @@ def test_limits_on_zips_and_classes(tmp_path, monkeypatch):
     monkeypatch.setattr("auditor.inputs.tree.MAX_ZIP_BYTES", 100)
     with pytest.raises(AuditError, match="limit for a zip"):
         read(archive)
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        {"test tube/1.png": "train test tube", "dev board/2.png": "train dev board"},
+        {
+            "train/a/1.png": "train a",
+            "train/b/2.png": "train b",
+            "test/batch1/3.png": "test ",
+            "test/batch2/4.png": "test ",
+        },
+    ],
+)
+def test_a_name_alone_makes_no_split_and_no_class(tmp_path, truth):
+    assert {p: f"{s} {label}" for p, s, label in rows_of(read(lay(tmp_path, truth)))} == truth
+
+
+@pytest.mark.parametrize(
+    ("inside", "aside"), [("images", "docs/a.png"), ("data/train", "results/a.png")]
+)
+def test_the_pictures_of_a_readme_are_no_class(tmp_path, inside, aside):
+    images = [f"{inside}/{name}/{n}.png" for name in ("cat", "dog") for n in range(3)]
+    held_out = ["data/val/cat/9.png"] if "train" in inside else []
+    samples = read(lay(tmp_path, [*images, *held_out, aside]))
+    assert samples.targets[0].classes == ("cat", "dog")
+    assert remarks_of(samples) == {"outside-splits": [aside]}

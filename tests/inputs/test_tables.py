@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 
 from auditor import AuditError
+from auditor.inputs.file_index import FileIndex
+from auditor.inputs.label_lists import parse_labels
 from fixtures.tables import lay, read, remarks_of, rows_of
 
 IMAGES = [f"images/{name}.jpg" for name in ("a1", "b2", "c3", "d4")]
@@ -148,3 +150,100 @@ def test_a_stray_table_does_not_override_class_folders(tmp_path):
     samples = read(lay(tmp_path, images, {"run.csv": table}), group_column="Sender")
     assert [row[2] for row in rows_of(samples)] == ["cat", "cat", "dog", "dog"]
     assert samples.groups == ["x", "y", "x", "z"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'file,species,notes\na1,cat,blurry\nb2,dog,"a, b\nc"\nc3,cat,\nd4,dog,blurry\n',
+        "file,label,p,q,r\na1,cat\nb2,dog,x\nc3,cat,x,x\nd4,dog,x,x,x\n",
+        "file,kind,x,y\na1,cat,5,7\nb2,dog,6,8\nc3,cat,7,9\nd4,dog,8,7\n",
+        "file,cat,dog,tag\na1,1,0,0\nb2,0,1,0\nc3,1,0,0\nd4,0,1,0\n",
+    ],
+)
+def test_other_columns_do_not_hide_the_labels(tmp_path, table):
+    assert labels(tmp_path, table) == LABELS
+
+
+def test_a_class_may_be_named_like_a_split_or_a_column(tmp_path):
+    table = CLEAN.replace("cat", "test tube").replace("dog", "dev board")
+    assert labels(tmp_path, table) == ["test tube", "dev board"] * 2
+    table = "file,predator,tag,y,width\na1,1,0,0,0\nb2,0,1,0,0\nc3,0,0,1,0\nd4,0,0,0,1\n"
+    assert labels(tmp_path, table) == ["predator", "tag", "y", "width"]
+
+
+def test_playing_cards_are_no_lists():
+    cards = ["joker", *(f"{rank} of {suit}" for rank in "23456789" for suit in "wxyz")]
+    assert parse_labels(cards) == [(card,) for card in cards]
+
+
+def test_a_quote_left_open_near_the_end_is_refused(tmp_path):
+    with pytest.raises(AuditError, match="never closed"):
+        labels(tmp_path, CLEAN.replace("c3.jpg,", 'c3.jpg,"'))
+
+
+def test_a_table_is_found_beside_a_plot_of_its_name(tmp_path):
+    assert labels(lay(tmp_path, ["labels.png"]), CLEAN) == LABELS
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "expected"),
+    [
+        ("test.csv", "e5,dog\n", ["dog"]),
+        ("test.csv", "e5,dog\nf6,dog\n", ["dog", "dog"]),
+        ("test.csv", "e5,-1\nf6,-1\n", ["", ""]),
+        ("sample.csv", "e5,cat\nf6,cat\n", ["", ""]),
+    ],
+)
+def test_a_small_test_table_gives_labels_but_no_placeholders(tmp_path, name, rows, expected):
+    images = ["test/e5.jpg", "test/f6.jpg"][: len(expected)]
+    lay(tmp_path, images, {name: "file,label\n" + rows})
+    assert labels(tmp_path, CLEAN, "train.csv") == LABELS + expected
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "expected"),
+    [
+        ("test/test_annotations.txt", "c3.jpg\tdog\t0\t5\nd4.jpg\tcat\t1\t6\n", ["dog", "cat"]),
+        ("test.csv", "file,class\nc3,dog\nd4,cat\n", ["dog", "cat"]),
+        ("sample_submission.csv", "file,label\nc3,0\nd4,0\n", ["", ""]),
+    ],
+)
+def test_class_folders_for_training_and_a_table_for_the_rest(tmp_path, name, table, expected):
+    images = ["test/images/c3.jpg", "test/images/d4.jpg"]
+    images += ["train/cat/images/a1.jpg", "train/dog/images/b2.jpg"]
+    found = rows_of(read(lay(tmp_path, images, {name: table})))
+    splits = ["test", "test", "train", "train"]
+    assert found == list(zip(images, splits, [*expected, "cat", "dog"], strict=True))
+
+
+def test_patient_folders_are_no_classes(tmp_path):
+    images = [f"train/patient{n}/study1/view1.jpg" for n in range(4)]
+    table = "Path,Edema\n" + "".join(f"v1/{path},{n % 2}\n" for n, path in enumerate(images))
+    assert read(lay(tmp_path, images, {"train.csv": table})).targets[0].classes == ("0", "1")
+
+
+def test_thousands_of_namesakes_are_told_apart_without_comparing_each_pair():
+    paths = [f"train/patient{n}/study1/view1.jpg" for n in range(10_000)]
+    index = FileIndex(paths)
+    assert [index.find(f"v1/{path}") for path in paths] == [[path] for path in paths]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda frame: frame.set_index("file"),
+        lambda frame: frame.set_index("file", drop=False),
+        lambda frame: frame.set_axis([5, 5, 2, 2]).astype("category"),
+        lambda frame: pd.concat({"meta": frame}, axis=1),
+        lambda frame: pd.concat([frame, frame["label"]], axis=1),
+    ],
+)
+def test_a_dataframe_with_odd_axes(change):
+    frame = pd.DataFrame({"file": IMAGES, "label": LABELS})
+    assert [row[2] for row in rows_of(read(change(frame)))] == LABELS
+
+
+def test_one_hot_vectors_of_two_classes():
+    frame = pd.DataFrame({"file": IMAGES, "label": [[1, 0], [0, 1]] * 2})
+    assert [row[2] for row in rows_of(read(frame))] == ["0", "1"] * 2
