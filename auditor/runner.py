@@ -18,6 +18,7 @@ from auditor.baseline import load_baseline
 from auditor.cache import cache_folder, open_cache
 from auditor.config import Config
 from auditor.errors import AuditError, Unavailable
+from auditor.evidence.checkpoint import measure as read_given_checkpoint
 from auditor.evidence.store import Store
 from auditor.formats import OUTPUT_MARKER
 from auditor.inputs.dataset import read_dataset
@@ -49,6 +50,9 @@ def run(
     with warnings.catch_warnings(action="ignore"), open_cache(config) as cache:
         start = time.perf_counter()
         samples = None if data is None else read_dataset(data, config)
+        checkpoint = read_given_checkpoint(config) if samples else None
+        if samples and checkpoint:
+            samples = checkpoint.split(samples)
         keep_out_of(samples.location if samples else None, config)
         if config.out:
             output_folder.prepare(config.out)
@@ -62,7 +66,12 @@ def run(
 
             recorded = record_setup(config.setup, config.seed)
         store = Store(
-            config=config, samples=samples, cache=cache, progress=progress, **recorded or {}
+            config=config,
+            samples=samples,
+            checkpoint=checkpoint,
+            cache=cache,
+            progress=progress,
+            **recorded or {},
         )
         with strict_pillow():
             columns: dict[str, np.ndarray] = {}

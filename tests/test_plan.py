@@ -12,7 +12,7 @@ from auditor.evidence.survey import FACTS
 from auditor.inputs.weights import resolve
 from auditor.planning.settings import balance, input_size
 from fixtures import datasets
-from fixtures.audits import run_check
+from fixtures.audits import run_check, run_report
 from fixtures.tables import as_csv
 
 SMALL = "mobilenetv3_small_100"
@@ -50,7 +50,9 @@ def test_the_saved_split_keeps_the_test_set_and_drops_its_copies_from_train(plan
     assert [path for path, _ in split["train"]] == datasets.pictures(data, "train")[2:]
 
 
-def test_the_script_trains_from_any_folder_and_its_checkpoint_is_read(planned, tmp_path, monkeypatch, capsys):
+def test_the_script_trains_from_any_folder_and_its_checkpoint_is_read(
+    planned, tmp_path, monkeypatch, capsys
+):
     data, out, _ = planned
     monkeypatch.chdir(tmp_path)
     with auditor.watch() as run:
@@ -70,6 +72,11 @@ def test_multi_label_data_without_splits(tmp_path, capsys):
     plan(data, tmp_path / "out")
     runpy.run_path(str(tmp_path / "out/train.py"), run_name="__main__")
     assert float(capsys.readouterr().out.split("test score ")[1][:5]) > 0.75
+    report = run_report(
+        "model/performance", data, checkpoint=tmp_path / "out/best.pt", backbone=None
+    )
+    split = json.loads((tmp_path / "out/split.json").read_text())
+    assert report.dataset.splits["test"] == len(split["test"])
 
 
 def test_a_zip_is_refused_with_the_way_out(healthy, tmp_path, capsys):

@@ -19,6 +19,7 @@ def measure(config: Config, checkpoint: "Checkpoint | None") -> "Weights | None"
 
     from auditor.inputs.weights import resolve
 
-    if checkpoint and name in torchvision.models.list_models() and not timm.is_model(name or ""):
+    is_foreign = config.backbone is None or name in torchvision.models.list_models()
+    if checkpoint and name and is_foreign and not timm.is_model(name):
         return None
     return resolve(name or DEFAULT_BACKBONE, "--backbone")

@@ -31,7 +31,9 @@ def measure(stand_in: StandIn, probe: Probe, production_scores: ProductionScores
         raise Unavailable(
             f"An estimate needs {LEAST_HELD_OUT} held-out and {LEAST_PRODUCTION} production images."
         )
-    return forecast(model, second, production_scores.model, production_scores.probe)
+    found = forecast(model, second, production_scores.model, production_scores.probe)
+    found.doubts.extend(["no image is known to be held out"] * stand_in.seen_in_training)
+    return found
 
 
 def forecast(

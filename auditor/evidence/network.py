@@ -2,8 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from auditor import words
 from auditor.config import DEFAULT_BACKBONE, Config
+from auditor.errors import AuditError
 from auditor.evidence.device import Device
+from auditor.inputs.names import tidy
 from auditor.inputs.samples import Samples
 
 if TYPE_CHECKING:
@@ -28,4 +31,13 @@ def measure(
     model = build_trained(config.model, backbone.architecture if backbone else named, checkpoint)
     name = checkpoint.name if checkpoint else type(model).__name__
     classes = config.classes or (checkpoint.classes if checkpoint else ())
+    target = samples.targets[0]
+    if len(samples.targets) == 1 and not target.multilabel and len(classes) > len(target.classes):
+        # Scoring without those outputs would count some wrong answers as right.
+        known = {tidy(name).casefold() for name in target.classes}
+        absent = words.listing(name for name in classes if tidy(name).casefold() not in known)
+        raise AuditError(
+            f"The model has classes that the data lacks ({absent}); audit a dataset with all of "
+            "them."
+        )
     return TrainedNetwork(name, model, samples.targets, classes, device)

@@ -63,6 +63,8 @@ class Phase:
     value_range: tuple[float, float]
     wait: float  # Seconds per batch, and the same for everything else.
     work: float
+    random: bool | None  # Whether one image comes out differently each time; None if unknown.
+    cut: bool  # Its epoch was shortened.
     folder: str | None
 
 

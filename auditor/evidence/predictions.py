@@ -66,14 +66,17 @@ class Predictions:
         return float((2 * found[met] / (labelled + predicted)[met]).mean())
 
     def beats_chance(self, z: float = 2.5) -> bool:
-        """Whether the probabilities follow the labels, even if a rare class is never chosen."""
+        """Whether the probabilities follow the labels better than they would shuffled ones, even if
+        a rare class is never chosen. Rows that all have one label cannot say no."""
         centred = self.probabilities - self.probabilities.mean(0)
+        shares = self.tallies[1] / len(self.rows)
         if self.target.multilabel:
-            agreement = (centred * (self.labels - self.labels.mean(0))).sum(1)
+            agreement = (centred * self.labels).sum()
+            variance = ((centred**2) @ (shares * (1 - shares))).sum()
         else:
-            shares = self.tallies[1] / len(self.rows)
-            agreement = centred[np.arange(len(self.rows)), self.labels] - centred @ shares
-        return bool(agreement.sum() > z * np.sqrt((agreement**2).sum()))
+            agreement = centred[np.arange(len(self.rows)), self.labels].sum()
+            variance = ((centred**2) @ shares - (centred @ shares) ** 2).sum()
+        return bool(np.isin(shares, (0, 1)).all() or agreement > z * np.sqrt(max(variance, 1e-12)))
 
     def only(self, keep: np.ndarray, where: str = "") -> "Predictions":
         """`keep` is a mask over `rows`."""

@@ -6,16 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from auditor.config import Config
+from auditor.evidence import linear
 from auditor.evidence.classifier import Classifier
 from auditor.evidence.embeddings import Embeddings, unit
 from auditor.evidence.features import Features
+from auditor.evidence.kin import Kin
 from auditor.evidence.predictions import Predictions
 from auditor.evidence.probe import Probe
+from auditor.evidence.scan import Scan
 from auditor.evidence.scores import Scores
 from auditor.evidence.trained import split_scores
 from auditor.inputs.outputs import probabilities
 from auditor.inputs.recipe import Recipe
 from auditor.inputs.samples import Samples, Target
+
+PROBE_SAMPLE = 20
 
 Predict = Callable[[Sequence[str], Callable[[int], np.ndarray], str], np.ndarray]
 
@@ -27,6 +33,7 @@ class StandIn:
     held_out: Predictions
     transform: Callable[[Image.Image], np.ndarray]
     recipe: Recipe | None  # The transform's size and normalization, where it has such.
+    seen_in_training: bool  # `held_out` is not, for want of a split.
     predict: Predict  # Probabilities, from the arguments of `Classifier.run`.
 
 
@@ -38,14 +45,25 @@ def measure(
     probe: Probe,
     embeddings: Embeddings,
     features: Features,
+    scan: Scan,
+    kin: Kin,
+    config: Config,
 ) -> StandIn:
     if classifier is None or scores is None:
-        encoder = embeddings.encoder
+        encoder, model = embeddings.encoder, probe.model
+        if probe.cross_validated:  # Fitted again without the images that it will be stressed on.
+            among = np.isin(np.arange(len(samples)), probe.train)
+            tried = kin.family[scan.sample(among, PROBE_SAMPLE, config.seed)]
+            rows = probe.train[~np.isin(kin.family[probe.train], tried)]
+            if len(rows) > len(probe.train) / 2:
+                model = linear.fit(features.vectors[rows], target.labels[rows], len(target.classes))
 
         def by_probe(keys: Sequence[str], prepare: Callable, title: str) -> np.ndarray:
-            return probe.model(features.project(unit(encoder.encode(keys, prepare, title))))
+            return model(features.project(unit(encoder.encode(keys, prepare, title))))
 
-        return StandIn("the probe", True, probe.held_out, encoder.recipe, encoder.recipe, by_probe)
+        return StandIn(
+            "the probe", True, probe.held_out, encoder.recipe, encoder.recipe, False, by_probe
+        )
     index, pipeline = list(scores.logits).index(target.name), classifier.pipeline
 
     def by_model(keys: Sequence[str], prepare: Callable, title: str) -> np.ndarray:
@@ -55,5 +73,8 @@ def measure(
     recipe = None
     if pipeline.size and pipeline.size[0] == pipeline.size[1] and pipeline.order == "RGB":
         recipe = Recipe(pipeline.mean, pipeline.std, pipeline.size[0]) if pipeline.affine else None
-    held_out = split_scores(samples, target, scores).held_out
-    return StandIn(scores.name, False, held_out, classifier.transform, recipe, by_model)
+    trained = split_scores(samples, target, scores)
+    seen = not trained.is_held_out
+    return StandIn(
+        scores.name, False, trained.held_out, classifier.transform, recipe, seen, by_model
+    )

@@ -13,11 +13,11 @@ from auditor.evidence import linear
 from auditor.evidence.corruptions import CORRUPTIONS, STRENGTHS
 from auditor.evidence.device import Device
 from auditor.evidence.scan import Scan
-from auditor.evidence.stand_in import StandIn
+from auditor.evidence.stand_in import PROBE_SAMPLE, StandIn
 from auditor.inputs.pixels import encode_jpeg
 from auditor.inputs.samples import Target
 
-PROBE_SAMPLE, CPU_SAMPLE, GPU_SAMPLE, LEAST = 20, 50, 500, 10
+CPU_SAMPLE, GPU_SAMPLE, LEAST = 50, 500, 10
 SHOWN = 6
 
 Edit = Callable[[Image.Image], Image.Image]
@@ -41,7 +41,7 @@ class Stress:
 def measure(
     target: Target, scan: Scan, stand_in: StandIn, device: Device, config: Config
 ) -> Stress:
-    size = GPU_SAMPLE if not device.is_cpu else PROBE_SAMPLE if stand_in.is_probe else CPU_SAMPLE
+    size = PROBE_SAMPLE if stand_in.is_probe else CPU_SAMPLE if device.is_cpu else GPU_SAMPLE
     among = np.isin(np.arange(len(scan.readable)), stand_in.held_out.rows)
     rows = scan.sample(among, size, config.seed)
     if len(rows) < LEAST:

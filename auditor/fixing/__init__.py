@@ -8,6 +8,7 @@ from auditor.fixing import cleaning, splitting
 from auditor.fixing.items import Item, items_of
 from auditor.fixing.source import open_source
 from auditor.fixing.writing import check_target, write_dataset
+from auditor.formats import KEPT_DECISIONS
 from auditor.render.manifest import read_manifest
 from auditor.stored import read_report, report_folder
 
@@ -30,20 +31,21 @@ def fix(
     items: list[Item] = items_of(manifest)
     notes = []
 
-    if relabel_above is not None:
-        cleaning.take_suggestions(items, manifest, relabel_above)
+    table = manifest.samples
+    columns = [table[name].tolist() for name in ("path", "content_hash", "label")]
+    earlier = source.location / KEPT_DECISIONS
+    placed = reviews.place(reviews.read_decisions(earlier), *columns)[0] if earlier.exists() else {}
     if decisions:
-        table = manifest.samples
-        placed, lost = reviews.place(
-            reviews.read_decisions(decisions),
-            *(table[name].tolist() for name in ("path", "content_hash", "label")),
-        )
-        if lost and not placed:
+        new, lost = reviews.place(reviews.read_decisions(decisions), *columns)
+        if lost and not new:
             raise AuditError(
                 f"No image in {decisions} is in this report; give this dataset's decisions."
             )
         notes += [f"No image is left for the decision on {one.path}." for one in lost]
-        cleaning.take_decisions(items, placed, manifest.targets)
+        placed |= new
+    cleaning.take_decisions(items, placed, manifest.targets)
+    if relabel_above is not None:
+        cleaning.take_suggestions(items, manifest, relabel_above)
     cleaning.set_aside_conflicts(items)
     cleaning.leave_out_identical(items)
     if resplit or not any(item.stays and item.labelled and item.split != "train" for item in items):

@@ -31,7 +31,7 @@ def take_suggestions(items: Sequence[Item], manifest: Manifest, above: float) ->
             for item, label, chance in zip(
                 items, *(manifest.samples[name] for name in names), strict=True
             ):
-                if label and chance > above:
+                if label and chance > above and not item.kept and not item.changes:
                     labels = label.split("|") if target.multilabel else [label]
                     item.relabel(target.name, labels, f"as it was {chance:.0%} likely to be wrong")
 

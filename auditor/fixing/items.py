@@ -33,7 +33,7 @@ class Item:
 
     @property
     def labelled(self) -> bool:
-        return self.first_labels is not None
+        return any(labels is not None for labels in self.labels.values())
 
     def leave_out(self, action: str, why: str) -> None:
         self.left_out = True

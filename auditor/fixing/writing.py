@@ -133,14 +133,13 @@ def _write(
     with strict_pillow():
         for item, (name, data) in zip(items, threaded(load, items), strict=True):
             if not item.left_out:
-                label = (
-                    "" if first.multilabel or not item.labelled else (item.first_labels or [])[0]
-                )
+                label = "" if first.multilabel else "".join(item.first_labels or ())
                 if item.set_aside:
                     folder = f"{SET_ASIDE}/{item.picture}/{_safe(label, set())}"
                 else:
                     folder = posixpath.join(
-                        item.split, folders.get(label, "images" if item.labelled else "")
+                        item.split,
+                        folders.get(label, "images" if first.multilabel and item.labelled else ""),
                     )
                 path = posixpath.join(folder, _safe(name, names.setdefault(folder, set())))
                 (root / folder).mkdir(parents=True, exist_ok=True)

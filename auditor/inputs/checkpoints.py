@@ -3,7 +3,7 @@
 import argparse
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PosixPath, PurePosixPath
 from typing import Any
 
@@ -13,6 +13,7 @@ import torch
 
 from auditor import words
 from auditor.errors import AuditError
+from auditor.inputs.samples import Samples
 
 # In timm's order: an averaged model is the one that its trainer validates.
 STATE_KEYS = (
@@ -29,6 +30,18 @@ class Checkpoint:
     classes: tuple[str, ...] = ()
     architecture: str | None = None
     recipe: dict[str, Any] | None = None  # Mean, std and size, as `audit plan` saves them.
+    held_out: dict[str, list[str]] | None = None  # Its val and test paths, likewise.
+
+    def split(self, samples: Samples) -> Samples:
+        """Splits that a plan took from train exist only in its files, and must not count as
+        train."""
+        held_out, splits = self.held_out or {}, samples.splits.astype("U5")
+        for split in {"val", "test"} & set(held_out) - set(splits):
+            splits[np.isin(samples.paths, held_out[split]) & (splits == "train")] = split
+        if (splits == samples.splits).all():
+            return samples
+        source = f"{samples.source}, split as in {self.name}"
+        return replace(samples, splits=splits, source=source, class_folders=None)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -52,6 +65,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
         tuple(map(str, classes)) if isinstance(classes, list | tuple) else (),
         architecture if isinstance(architecture, str) else None,
         recipe if isinstance(recipe, dict) and {"mean", "std", "size"} <= set(recipe) else None,
+        saved["held_out"] if isinstance(saved.get("held_out"), dict) else None,
     )
 
 
@@ -62,8 +76,8 @@ def _is_state(value: Any) -> bool:
 
 def _allowed() -> list[Any]:
     """What training scripts keep beside the weights: arguments, paths and NumPy scores."""
-    rebuilders = (np.float64().__reduce__()[0], np.zeros(0).__reduce__()[0])
-    old_names = [(f, f"numpy.core.multiarray.{f.__name__}") for f in rebuilders]  # type: ignore[union-attr]
+    rebuilders: list[Any] = [np.float64().__reduce__()[0], np.zeros(0).__reduce__()[0]]
+    old_names = [(f, f"numpy.core.multiarray.{f.__name__}") for f in rebuilders]
     kinds = {type(np.dtype(code)) for code in "?bBhilqefdU"}
     plain = (argparse.Namespace, PosixPath, PurePosixPath, np.ndarray, np.dtype)
     return [*plain, *rebuilders, *old_names, *kinds]

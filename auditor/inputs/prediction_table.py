@@ -17,7 +17,7 @@ from auditor.inputs.names import plain, tidy
 from auditor.inputs.outputs import as_logits
 from auditor.inputs.samples import Samples, Target
 
-PREFIX = re.compile(r"(p|prob|proba|probability|score|logit|class)[_:. ]?", re.IGNORECASE)
+PREFIX = re.compile(r"(probability|proba|prob|p|score|logit|class)[_:. ]?", re.IGNORECASE)
 BOOKKEEPING = re.compile(r"pred\w*|confidence|loss|correct|index|unnamed\d*|fold|true\w*|id")
 
 
@@ -116,7 +116,8 @@ def _refuse_unknown_classes(others: pd.DataFrame, samples: Samples, table: str) 
     unknown = [
         name
         for name, column in zip(others, values.T, strict=True)
-        if ((column >= 0) & (column <= 1)).all() and (column % 1).any()
+        if np.isfinite(column).all() and (column % 1).any()
+        if ((column >= 0) & (column <= 1)).all() or (column < 0).any()
         if not BOOKKEEPING.fullmatch(plain(name)) and not is_label_name(name)
         if name not in samples.columns
     ]

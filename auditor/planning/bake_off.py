@@ -33,6 +33,7 @@ BACKBONES = (
     *("vit_tiny_patch16_224", "vit_small_patch14_dinov2"),
 )
 LEAST_IMAGES, MOST_IMAGES, LEADERS, TUNED_SIZE = 40, 20_000, 3, 112
+PER_CLASS = 8
 LEAST_STEPS, MOST_EPOCHS = 4, 3
 TRAINING_COST = 4.5  # A training step's time per image over a plain forward pass's.
 
@@ -115,6 +116,14 @@ def _stratified(target: Target, rows: np.ndarray, kin: Kin) -> np.ndarray:
     return rows[np.argsort(place, kind="stable")]
 
 
+def _fraction(target: Target, pool: np.ndarray, size: int) -> np.ndarray:
+    """With too many classes for the size, some of them, since one image of each teaches nothing."""
+    if not target.multilabel and size < min(len(pool), PER_CLASS * len(target.classes)):
+        chosen = list(dict.fromkeys(target.labels[pool].tolist()))[: max(2, size // PER_CLASS)]
+        pool = pool[np.isin(target.labels[pool], chosen)]
+    return pool[:size]
+
+
 def run(
     entrants: list[Entrant], skipped: list[str], split: Split, store: Store, clock: Clock
 ) -> Contest:
@@ -122,7 +131,7 @@ def run(
     target, classes = split.target, len(split.target.classes)
     pool = _stratified(target, np.concatenate([split.rows["train"], split.rows["val"]]), kin)
     affordable = clock.share(0.38) / sum(entrant.seconds + 0.002 for entrant in entrants)
-    rows = pool[: int(np.clip(affordable, LEAST_IMAGES, MOST_IMAGES))]
+    rows = _fraction(target, pool, int(np.clip(affordable, LEAST_IMAGES, MOST_IMAGES)))
     labels = target.labels[rows]
     folds = kin.folds(rows, labels)
     if len(np.unique(folds)) < 2:

@@ -64,6 +64,9 @@ def _backbones(contest: Contest) -> CheckResult:
             )
     else:
         message += ", and it leads the others beyond chance." if others else "."
+    met, classes = int((pick.probe.tallies[1] > 0).sum()), len(pick.probe.target.classes)
+    if met < classes:
+        message += f" The comparison covered {met:,} of the {classes:,} classes."
     larger = NEXT_SIZE.get(pick.weights.architecture)
     fix = (
         f"With more compute, try the next size up, {larger}."

@@ -59,4 +59,6 @@ def test_the_expected_accuracy_follows_a_real_fall(healthy, tmp_path):
     options = {"model": model, "transform": models.transform(), "deploy": root}
     result = run_check("deployment/expected-accuracy", healthy, **options)
     assert result.status == "warned"
-    assert result.metrics["low"] <= sum(right) / len(right) <= result.metrics["high"] < 0.9
+    truth, found = sum(right) / len(right), result.metrics
+    assert abs(found["estimate"] - truth) < found["held_out_accuracy"] - truth
+    assert found["low"] < found["estimate"] < found["high"] < 0.9

@@ -25,7 +25,8 @@ def large(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "rename", [str, "p_{}".format, lambda name: sorted(datasets.CLASSES).index(name)]
+    "rename",
+    [str, "p_{}".format, "prob_{}".format, lambda name: sorted(datasets.CLASSES).index(name)],
 )
 def test_columns_go_by_name_or_number(healthy, tmp_path, rename):
     table = models.predictions(healthy, lambda path: path.endswith("test_000.jpg"))
@@ -98,3 +99,10 @@ def test_a_planted_slice_ranks_first_and_random_errors_give_none(large):
     assert len(dark & set(first.samples)) >= 0.7 * max(len(dark), len(first.samples))
     table = models.predictions(large, at_random(0.2))
     assert run_check("model/weak-slices", large, predictions=table).status == "passed"
+
+
+def test_a_perfect_model_passes_however_rare_a_class_is(tmp_path):
+    sizes = dict(zip(datasets.CLASSES, (40, 2, 1), strict=True))
+    data = datasets.healthy(tmp_path, {"val": sizes, "test": 1})
+    result = run_check("model/performance", data, predictions=models.predictions(data))
+    assert (result.status, result.metrics["accuracy"]) == ("passed", 1)

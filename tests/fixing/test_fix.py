@@ -171,3 +171,14 @@ def test_splits_are_stratified_and_a_class_of_three_reaches_each():
         for label in ("rare", "small", "large")
     ]
     assert found == [[1, 1, 1], [12, 4, 4], [120, 40, 40]]
+
+
+def test_a_kept_label_outlives_suggestions_and_a_second_fix(data):
+    kept = datasets.mislabel(data, 3)[0]
+    first = fixed(
+        data, decisions=decide(audited(data), data.parent, (kept, "keep")), relabel_above=0.5
+    )
+    audited(first)
+    fix(data.parent / "report", second := data.parent / "second", relabel_above=0.5)
+    assert (second / kept).exists()
+    assert run_report("data/label-noise", second).checks[0].status == "passed"

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import timm
 import torch
+from PIL import Image
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 from torchvision.datasets import ImageFolder
@@ -113,6 +114,24 @@ def test_a_mismatch_between_phases_is_priced(setup):
     assert (finding.status, finding.cost > 0.2) == ("failed", True)
     assert kinds(report["setup/freezing"]) == {"unfrozen": "warned"}
     assert kinds(report["setup/regularization"]) == {"absent": "noted"}
+
+
+def test_a_dataset_that_caches_keeps_no_probe_image(setup):
+    class Caching(torch.utils.data.Dataset):
+        def __init__(self, samples):
+            self.samples, self.cache = samples, {}
+
+        def __len__(self):
+            return len(self.samples)
+
+        def __getitem__(self, index):
+            if index not in self.cache:
+                self.cache[index] = Image.open(self.samples[index][0]).convert("RGB")
+            return models.transform()(self.cache[index]), self.samples[index][1]
+
+    dataset = Caching(setup.train_loader.dataset.samples)
+    auditor.audit(setup=auditor.Setup(setup.model, DataLoader(dataset, 2, shuffle=True)))
+    assert {image.size for image in dataset.cache.values()} == {(160, 160)}
 
 
 def test_a_slow_loader_warns():

@@ -6,6 +6,9 @@ import sys
 from contextlib import suppress
 
 import pytest
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
 from auditor.config import Config
 from auditor.evidence.recording.conclusions import conclude
@@ -39,3 +42,51 @@ def test_the_right_check_speaks_and_no_other_fails(name, tmp_path, monkeypatch):
     found = verdict(case, run(None, Config(), recorded=conclude(recorder)).to_dict())
     assert found.ok, found.messages
     assert case.checks or not found.warned, found.messages
+
+
+def recorded(train):
+    with Shortened(stop) as recorder, suppress(Enough):
+        train()
+    return run(None, Config(), recorded=conclude(recorder))
+
+
+def net():
+    return nn.Sequential(nn.Conv2d(3, 4, 3), nn.Dropout(), nn.Flatten(), nn.Linear(144, 4))
+
+
+def step(model, optimizer, images, labels):
+    optimizer.zero_grad()
+    nn.functional.cross_entropy(model(images), labels).backward()
+    optimizer.step()
+
+
+def test_validation_in_train_mode_is_seen_without_any_loader():
+    def train():
+        model, images, labels = net(), torch.randn(80, 3, 8, 8), torch.arange(80) % 4
+        optimizer = torch.optim.SGD(model.parameters(), 0.01)
+        for _ in range(1000):
+            for batch in torch.randperm(80).split(8):
+                step(model, optimizer, images[batch], labels[batch])
+            with torch.no_grad():
+                model(images)
+
+    report = recorded(train)
+    assert report["setup/train-eval-mode"].status == "failed"
+    assert report["setup/runs-through"].metrics["steps"] < 20
+
+
+def test_a_cut_validation_still_holds_every_class():
+    seen = set()
+
+    def train():
+        model, data = net(), TensorDataset(torch.randn(80, 3, 8, 8), torch.arange(80) // 20)
+        optimizer = torch.optim.SGD(model.parameters(), 0.01)
+        for _ in range(5):
+            for batch in DataLoader(data, 8, shuffle=True):
+                step(model.train(), optimizer, *batch)
+            for images, labels in DataLoader(data, 8):
+                model.eval()(images)
+                seen.update(labels.tolist())
+
+    assert recorded(train).exit_status == 0
+    assert seen == {0, 1, 2, 3}

@@ -1,6 +1,7 @@
 import numpy as np
 
 from auditor import words
+from auditor.errors import Unavailable
 from auditor.evidence.copies import Copies
 from auditor.evidence.scan import Scan
 from auditor.exhibits import Bars
@@ -34,6 +35,8 @@ def check(
     """
     train = np.flatnonzero(scan.readable & target.labelled & (samples.splits == "train"))
     files = target.counts(train)
+    if not (samples.splits == "train").any():
+        raise Unavailable("There is no training split.")
     labels = target.labels[train].reshape(len(train), -1 if len(train) else 1)
     distinct = np.unique(
         np.column_stack([copies.picture[train], labels]), axis=0, return_index=True

@@ -6,7 +6,6 @@ from auditor import words
 from auditor.config import Config
 from auditor.evidence.copies import Copies
 from auditor.evidence.predictions import Predictions
-from auditor.evidence.probe import Probe
 from auditor.evidence.statistics import wilson
 from auditor.evidence.trained import Trained
 from auditor.exhibits import Bars, Exhibit, Table
@@ -17,7 +16,7 @@ from auditor.results import Finding, Outcome, Status
 def check(
     samples: Samples,
     trained: Trained,
-    probe: Probe,
+    baselines: dict[str, Predictions],
     copies: Copies,
     config: Config,
     *,
@@ -54,11 +53,8 @@ def check(
         clean = compared[f"{name}, without leaked images"] = scored.only(~leaked)
         metrics["accuracy_without_leaks"] = clean.accuracy
         summary += f", and {clean.accuracy:.1%} without the {leaked.sum():,} that are also in train"
-    baselines = (
-        ("frozen probe", "probe", probe.held_out),
-        ("commonest label", "majority", probe.majority),
-    )
-    for title, key, baseline in baselines:
+    for key, baseline in baselines.items():
+        title = {"probe": "frozen probe", "majority": "commonest label"}[key]
         if len((same := baseline.only(np.isin(baseline.rows, scored.rows))).rows):
             compared[title], metrics[f"{key}_accuracy"] = same, same.accuracy
             summary += f"; the {title} scores {same.accuracy:.1%}"

@@ -23,7 +23,7 @@ def check(
     How to fix it: collect or augment training images like those in the slice.
     """
     weak = [s for s in slices if s.p_value <= p_value and s.elsewhere - s.accuracy >= drop]
-    findings = []
+    findings: list[Finding] = []
     for found in weak:
         message = (
             f"Accuracy is {words.percent(found.accuracy)} on {found.name}, against "
@@ -34,6 +34,7 @@ def check(
         exhibit = gallery("From the slice", [strip(samples, found.rows, suspect=True)])
         fix = "Collect or augment training images like these."
         kind = found.name.partition(" (")[0]
+        kind += "+" * sum(other.kind.startswith(kind) for other in findings)
         findings.append(
             Finding(Status.WARNED, kind, message, fix, "", found.rows, [], found.lost, [exhibit])
         )

@@ -1,6 +1,5 @@
 from auditor.errors import Unavailable
 from auditor.evidence.observed import Loop, located
-from auditor.evidence.preprocessing import Preprocessing
 from auditor.exhibits import Exhibit, Gallery, Strip, Tile
 from auditor.results import Finding, Outcome, Status
 
@@ -8,7 +7,7 @@ TWO_DATASETS = """train = Subset(ImageFolder(root, train_transform), train_indic
 val = Subset(ImageFolder(root, val_transform), val_indices)"""
 
 
-def check(loop: Loop, preprocessing: Preprocessing) -> Outcome:
+def check(loop: Loop) -> Outcome:
     """What does the network really see, and is validation random?
 
     Why it matters: a validation score that changes from run to run cannot choose a checkpoint. And
@@ -29,7 +28,7 @@ def check(loop: Loop, preprocessing: Preprocessing) -> Outcome:
         for name, phase in loop.phases.items()
     ]
     shown: list[Exhibit] = [Gallery("Real batches, as the network gets them", strips)]
-    train, val = (preprocessing.phases.get(name) for name in ("train", "validation"))
+    train, val = (loop.phases.get(name) for name in ("train", "validation"))
     finding = None
     if val and val.random:
         message = (
@@ -39,7 +38,7 @@ def check(loop: Loop, preprocessing: Preprocessing) -> Outcome:
         )
         fix = "Give validation a fixed transform, on a dataset object of its own."
         finding = Finding(Status.FAILED, "random-validation", message, fix, TWO_DATASETS)
-    elif loop.transform_replaced and train and not train.random:
+    elif loop.transform_replaced and train and train.random is False:
         message = (
             "Train and validation share one dataset, so replacing its "
             f"transform{located(loop.transform_replaced)} replaced it for training too."
@@ -47,7 +46,7 @@ def check(loop: Loop, preprocessing: Preprocessing) -> Outcome:
         finding = Finding(
             Status.WARNED, "shared-transform", message, "Make the dataset twice.", TWO_DATASETS
         )
-    elif train and not train.random:
+    elif train and train.random is False:
         code = (
             "transforms.RandomResizedCrop(224, scale=(0.5, 1)), transforms.RandomHorizontalFlip(),"
         )
@@ -58,9 +57,8 @@ def check(loop: Loop, preprocessing: Preprocessing) -> Outcome:
             "Try a crop and a flip.",
             code,
         )
-    kinds = {
-        name: "random" if one.random else "fixed" for name, one in preprocessing.phases.items()
-    }
+    known = {name: one.random for name, one in loop.phases.items() if one.random is not None}
+    kinds = {name: "random" if random else "fixed" for name, random in known.items()}
     summary = " ".join(f"The {name} transform is {kind}." for name, kind in kinds.items())
     if finding:
         finding.exhibits, shown = shown, []

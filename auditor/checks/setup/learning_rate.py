@@ -94,13 +94,13 @@ def _schedules(loop: Loop) -> Iterator[Finding]:
     named, horizon = f"{schedule.name}{located(schedule.where)}", schedule.horizon or 0
     follows_batches = schedule.advances >= max(seen.steps - 2, loop.epochs + 1)
     built_for_batches = horizon > 300 or (horizon > per_epoch and horizon % per_epoch == 0)
-    if not schedule.advances:
+    if not schedule.advances and len(set(seen.rates)) == 1:
         message = f"{named} is never stepped, so the rate stays at {seen.rates[-1]:.2g}."
         yield Finding(Status.WARNED, "never-stepped", message, "Step it.", "scheduler.step()")
     elif (
         schedule.per_batch
         and built_for_batches
-        and schedule.advances <= loop.epochs < seen.steps - 1
+        and 0 < schedule.advances <= min(loop.epochs, seen.steps - 2)
     ):
         message = (
             f"{named} was built for {horizon:,} batches but is stepped once an epoch, so "

@@ -37,16 +37,8 @@ def check(preprocessing: Preprocessing, *, tolerance: float = 0.15) -> Outcome:
             f"The {name} loader{located(found.places[name])}" if found.places else name.capitalize()
         )
         findings += _departures(title, pipeline, found, recipe, tolerance) if recipe else ()
-    if (
-        not findings
-        and found.pretrained
-        and max((r[1] for r in found.ranges.values()), default=0) > 50
-    ):
-        message = (
-            f"The model gets pixels from 0 to 255{located(found.places['train'])}, which "
-            "pretrained weights do not expect."
-        )
-        findings.append(Finding(Status.FAILED, "range", message, "Divide by 255, then normalize."))
+    if not findings and found.pretrained and "train" in found.ranges:
+        findings += _by_range(found)
     for finding in findings:
         if finding.status is not Status.NOTED and found.prices:
             right, wrong = next(iter(found.prices.values()))
@@ -108,6 +100,30 @@ def _not_finite(found: Preprocessing) -> Iterator[Finding]:
             "Look in your preprocessing for a division by zero, such as a std of 0, or a log of 0."
         )
         yield Finding(Status.FAILED, "not-finite", message, fix, "assert images.isfinite().all()")
+
+
+def _by_range(found: Preprocessing) -> Iterator[Finding]:
+    """What real batches show of a loader that could not be probed."""
+    (low, high), place = found.ranges["train"], located(found.places["train"])
+    if high > 50:
+        message = (
+            f"The model gets pixels from 0 to 255{place}, which pretrained weights do not expect."
+        )
+        yield Finding(Status.FAILED, "range", message, "Divide by 255, then normalize.")
+    elif (
+        found.recipe and not found.phases and min(found.recipe.mean) > 0.1 and 0 <= low < high <= 1
+    ):
+        message = (
+            f"The model gets pixels from 0 to 1{place}, but {found.weights} was trained with "
+            f"{_stated(found.recipe)}."
+        )
+        yield Finding(
+            Status.WARNED,
+            "normalization",
+            message,
+            "Use the weights' own recipe.",
+            found.recipe.code,
+        )
 
 
 def _between_phases(found: Preprocessing, tolerance: float) -> Iterator[Finding]:

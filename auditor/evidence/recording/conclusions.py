@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from auditor.evidence.pipeline import Pipeline
 from auditor.evidence.preprocessing import Preprocessing
 from auditor.evidence.recording import probing, provenance
 from auditor.evidence.recording.feeds import Feed
-from auditor.evidence.recording.passes import Pass, Start
+from auditor.evidence.recording.passes import Start
 from auditor.evidence.recording.recorder import Recorder
 from auditor.evidence.recording.tensors import as_labels, labels_in
 from auditor.evidence.recording.trials import BATCH, Trials
@@ -28,6 +29,11 @@ from auditor.inputs.torch_state import seeded
 
 Result = TypeVar("Result")
 UNKNOWN = Pipeline((0.0,) * 3, (1.0,) * 3, affine=False)
+NO_IMAGES = (
+    "The model that trains is never called with a batch of images, in four dimensions; flatten "
+    "them "
+    "inside the model."
+)
 NEVER_TRAINED = (
     "No model was trained: no batch of images went through a torch.nn.Module and on to a loss; "
     "check that the training really starts."
@@ -40,7 +46,7 @@ def conclude(
     """The evidence by name. Call it once the hooks are off."""
     start = recorder.start
     if start is None:
-        raise AuditError(NEVER_TRAINED)
+        raise AuditError(NO_IMAGES if recorder.other_backward_passes else NEVER_TRAINED)
     with (
         seeded(0),
         torch.inference_mode(False),
@@ -155,6 +161,8 @@ def _phase(feed: Feed, pipeline: Pipeline | None) -> Phase:
         value_range=(float(first.min()), float(first.max())),
         wait=float(np.mean(feed.waits or [0])),
         work=float(np.median(feed.works or [0])),
+        random=pipeline.random if pipeline else probing.is_random(feed),
+        cut=feed.cut,
         folder=probing.image_folder(feed),
     )
 
@@ -162,13 +170,9 @@ def _phase(feed: Feed, pipeline: Pipeline | None) -> Phase:
 def _places(recorder: Recorder, start: Start) -> dict[str, str]:
     places = {**recorder.where, "forward": start.first.where}
     for one in recorder.passes:
-        if _validates(one) and one.in_train_mode:
+        if one.validates and one.in_train_mode:
             places.setdefault("validation", one.where)
     return places
-
-
-def _validates(one: Pass) -> bool:
-    return not one.trained and (not one.feed.trains if one.feed else False)
 
 
 def _modes(recorder: Recorder, start: Start) -> Modes:
@@ -179,7 +183,7 @@ def _modes(recorder: Recorder, start: Start) -> Modes:
     validated = [
         one.in_train_mode
         for one in sensitive
-        if _validates(one) and one.feed is not start.first.feed
+        if one.validates and not (one.feed and one.feed is start.first.feed)
     ]
     return Modes(len(validated), validated.count(True), len(trained), trained.count(False))
 
@@ -299,7 +303,7 @@ def _preprocessing(
         for kind, pairs in (
             ways.items() if batch.shape == first.shape and torch.allclose(batch, first) else ()
         ):
-            if scores := _attempt(lambda: trials.price(feeds["train"].examples, train, pairs)):  # noqa: B023
+            if scores := _attempt(partial(trials.price, feeds["train"].examples, train, pairs)):
                 prices[kind] = (scores[0], scores[1])
     name = loop.weights.origin or (
         "the pretrained weights" if loop.weights.trained else "a model trained from scratch"

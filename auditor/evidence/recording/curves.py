@@ -20,7 +20,8 @@ class Curves:
     def add(self, one: Pass) -> None:
         if one.feed is None or not one.heads:
             return
-        logits, taken = one.heads[0].float(), one.taken[0] if one.taken else None
+        logits = one.heads[0].float()
+        taken = next((own for own in one.taken if own.values.shape == logits.shape), None)
         target = taken.target if taken else one.labels
         if (
             target is None
@@ -29,6 +30,8 @@ class Curves:
         ):
             return
         binary = taken.binary if taken else target.numel() == logits.numel()
+        if binary and target.numel() != logits.numel():
+            return
         if taken and taken.function == "binary_cross_entropy":
             logits = logits.logit(1e-7)
         labels = as_labels(target.to(logits.device), logits, binary)

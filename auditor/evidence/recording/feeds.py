@@ -20,6 +20,7 @@ class Feed:
     where: str
     length: int | None
     trains: bool = False
+    cut: bool = False
     epochs: int = 0
     served: int = 0  # Batches in this epoch.
     steps: int = 0  # Optimizer steps in this epoch.
@@ -50,7 +51,7 @@ class Batches:
         feed: Feed,
         source: Iterator[Any],
         enough: Callable[[Feed], bool],
-        arrived: Callable[[Feed], None],
+        arrived: Callable[[Feed | None], None],
     ) -> None:
         self._feed, self._source, self._enough, self._arrived = feed, source, enough, arrived
         self._left_at: float | None = None
@@ -67,9 +68,14 @@ class Batches:
 
     def __next__(self) -> Any:
         feed, asked = self._feed, time.perf_counter()
-        if self._enough(feed):
-            raise StopIteration
-        batch = next(self._source)
+        try:
+            if self._enough(feed):
+                feed.cut = True
+                raise StopIteration
+            batch = next(self._source)
+        except StopIteration:
+            self._arrived(None)
+            raise
         # An epoch's first batch also waits for the workers to start.
         if self._left_at is not None and len(feed.waits) < 500:
             feed.works.append(asked - self._left_at)

@@ -53,6 +53,13 @@ class Pass:
     taken: list[Taken] = field(default_factory=list)
     loss: Tensor | None = None
     trained: bool = False
+    after_start: bool = False  # Of the model that has been trained.
+
+    @property
+    def validates(self) -> bool:
+        if self.trained or self.feed:
+            return not self.trained and self.feed is not None and not self.feed.trains
+        return self.after_start and not self.has_gradients
 
 
 @dataclass(eq=False)

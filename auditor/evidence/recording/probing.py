@@ -20,7 +20,7 @@ from torch.utils.data import ConcatDataset, Subset
 from auditor.evidence.pipeline import Pipeline, describe
 from auditor.evidence.recording.feeds import Feed
 from auditor.evidence.recording.patches import Patches
-from auditor.evidence.recording.tensors import images_in, labels_in
+from auditor.evidence.recording.tensors import images_in, labels_in, tensors_in
 from auditor.inputs.transforms import as_array, as_transform
 
 
@@ -28,6 +28,30 @@ def base_dataset(dataset: Any) -> Any:
     while isinstance(dataset, Subset | ConcatDataset):
         dataset = dataset.dataset if isinstance(dataset, Subset) else dataset.datasets[0]
     return dataset
+
+
+def _throwaway(dataset: Any) -> Any:
+    """A dataset that keeps what it has read must not keep a probe."""
+    own = copy.copy(dataset)
+    for name, value in vars(own).items():
+        if isinstance(value, torch.utils.data.Dataset):
+            vars(own)[name] = _throwaway(value)
+        elif name == "datasets":
+            vars(own)[name] = list(map(_throwaway, value))
+        elif isinstance(value, dict | list):
+            vars(own)[name] = copy.copy(value)
+    return own
+
+
+def is_random(feed: Feed) -> bool | None:
+    with suppress(Exception):  # A stream has no first item to ask for again.
+        first, *later = (as_array(_first_image(feed.loader.dataset[0])) for _ in range(8))
+        return any(not np.array_equal(first, other, equal_nan=True) for other in later)
+    return None
+
+
+def _first_image(item: Any) -> torch.Tensor:
+    return next(tensor for tensor in tensors_in(item) if tensor.ndim == 3)
 
 
 def _item(loader: Any, index: int, probe: Image.Image) -> tuple[Any, str]:
@@ -50,7 +74,7 @@ def _item(loader: Any, index: int, probe: Image.Image) -> tuple[Any, str]:
         )
         if cv2 := sys.modules.get("cv2"):
             patches.wrap(cv2, "imread", instead(lambda _, flags=1: cv2.imdecode(data, flags)))
-        item = loader.dataset[index]
+        item = _throwaway(loader.dataset)[index]
     if not names:
         raise LookupError("The dataset read no file.")
     return loader.collate_fn([item, copy.deepcopy(item)]), names[0]
@@ -75,8 +99,17 @@ def pipeline_of(feed: Feed) -> Pipeline | None:
         return None
     for make in (lambda: through_loader, through_attribute):
         with suppress(Exception):  # The user's dataset may not take a stand-in.
-            return _extended(describe(make()), feed.stages[0], feed.stages[2])
+            pipeline = describe(make())
+            if _explains(pipeline, feed.stages[0]):
+                return _extended(pipeline, feed.stages[0], feed.stages[2])
     return None
+
+
+def _explains(pipeline: Pipeline, batch: torch.Tensor) -> bool:
+    """The dataset may do more, before or after, than the part that the probes went through."""
+    images = batch if batch.shape[1] in (1, 3) else batch.permute(0, 3, 1, 2)
+    low, high = np.quantile(pipeline.undo(images.numpy()), (0.01, 0.99))
+    return not pipeline.affine or bool(low > -0.5 and high < 1.5 and high - low > 0.03)
 
 
 def _extended(pipeline: Pipeline, batch: torch.Tensor, first: torch.Tensor) -> Pipeline | None:

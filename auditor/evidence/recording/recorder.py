@@ -30,13 +30,14 @@ class Recorder:
     def __init__(self) -> None:
         self.patches, self.steps, self.curves = Patches(), Steps(), Curves()
         self.where: dict[str, str] = {}
-        self.feeds: dict[int, Feed] = {}
+        self.feeds: dict[tuple, Feed] = {}
         self.passes: list[Pass] = []  # The first of each loader's first few epochs.
         self.start: Start | None = None
         self.optimizers: list[Any] = []
         self.schedulers: list[tuple[Any, str]] = []
         self.loads: list[Load] = []
         self.replaced: dict[int, str] = {}  # By dataset: where its transform was swapped.
+        self.other_backward_passes = 0  # Of models that get no images.
         self.clipping = self.seeded = False
         self.feed: Feed | None = None
         self._made_at: dict[int, str] = {}
@@ -47,6 +48,10 @@ class Recorder:
 
     def enough(self, feed: Feed) -> bool:
         return False
+
+    def source(self, feed: Feed, loader: Any) -> Any:
+        """The loader that an epoch's batches really come from."""
+        return loader
 
     def arrived(self) -> None:
         """Called with each batch, and after each backward pass."""
@@ -193,6 +198,8 @@ class Recorder:
         if self.feed:
             self.feed.trains = True
         if not candidates:
+            self.other_backward_passes += 1
+            self.arrived()
             return original(tensors, *arguments, **options)
         # A teacher runs beside the model that learns.
         learning = [
@@ -219,7 +226,10 @@ class Recorder:
     def _settle(self) -> None:
         for one in self._pending:
             self.curves.add(one)
-            if one.batch <= 8 and len(self.passes) < KEPT_PASSES:
+            alike = all(other.trained == one.trained for other in self.passes[-4:])
+            is_early = one.batch <= 8 if one.feed else len(self.passes) < 8 or not alike
+            one.after_start = self.start is not None and one.model is self.start.first.model
+            if is_early and len(self.passes) < KEPT_PASSES:
                 self.passes.append(one)
         self._pending = []
 
@@ -239,15 +249,21 @@ class Recorder:
                 self.feed.steps += 1
 
     def _iterate(self, original: Callable, loader: Any) -> Any:
-        if id(loader) not in self.feeds:
-            length = len(loader.batch_sampler) if _is_sized(loader) else None
-            self.feeds[id(loader)] = Feed(loader, self._made_at.get(id(loader), ""), length)
-        return Batches(self.feeds[id(loader)], original(loader), self.enough, self._batch)
+        # A loader that is made anew for each epoch is still the same feed.
+        where = self._made_at.get(id(loader), "")
+        length = len(loader.batch_sampler) if _is_sized(loader) else None
+        key = (id(loader.dataset), where, type(loader.sampler), length)
+        feed = self.feeds.setdefault(key, Feed(loader, where, length))
+        return Batches(feed, original(self.source(feed, loader)), self.enough, self._batch)
 
-    def _batch(self, feed: Feed) -> None:
-        self._settle()
-        self.feed, self._starts = feed, []
-        self.arrived()
+    def _batch(self, feed: Feed | None) -> None:
+        """None once a loader has run out."""
+        if feed:
+            self._settle()
+            self._starts = []
+        self.feed = feed
+        if feed:
+            self.arrived()
 
     def _make_loader(
         self, original: Callable, loader: Any, *arguments: Any, **options: Any

@@ -1,19 +1,21 @@
 """Cuts a script's epochs to a few batches, and says when it has shown enough."""
 
+import copy
 import sys
 import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+import numpy as np
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, SequentialSampler
 
 from auditor.evidence.recording.feeds import Feed
 from auditor.evidence.recording.recorder import Recorder
 
 STEPS, LATER_STEPS, VALIDATION_BATCHES = 4, 2, 2
 MOST_BATCHES = 64  # In an epoch without a step, which leaves room for accumulation.
-MOST_EPOCHS, MOST_LOOSE_STEPS, PATIENCE = 12, 20, 40.0
+MOST_EPOCHS, MOST_LOOSE_STEPS, PATIENCE = 12, 2000, 40.0
 TRAINER_BATCHES = 6
 
 
@@ -21,45 +23,67 @@ class Shortened(Recorder):
     def __init__(self, stop: Callable[[], NoReturn]) -> None:
         super().__init__()
         self._stop, self._began = stop, 0.0
+        self._capped: set[int] = set()  # The datasets whose trainer cuts the epochs itself.
 
     def __enter__(self) -> "Shortened":
         super().__enter__()
-        self.patches.wrap(DataLoader, "__len__", _length_for_trainers)
+        self.patches.wrap(DataLoader, "__len__", self._length_for_trainers)
         # Compiling takes minutes, and hides the layers.
         self.patches.wrap(
             torch, "compile", lambda _, model=None, **__: model or (lambda later: later)
         )
         return self
 
+    def source(self, feed: Feed, loader: Any) -> Any:
+        """A cut validation set is spread over the whole, since its first batches hold one class."""
+        if id(loader.dataset) in self._capped and feed.length:
+            feed.length = min(feed.length, TRAINER_BATCHES)
+        validates = self.start is not None and not feed.trains and feed is not self.start.first.feed
+        in_order = isinstance(loader.sampler, SequentialSampler) and loader.batch_size
+        if not (validates and in_order and (feed.length or 0) > VALIDATION_BATCHES):
+            return loader
+        size, wanted = len(loader.dataset), VALIDATION_BATCHES * loader.batch_size
+        spread = np.linspace(0, size - 1, wanted).astype(int)
+        order = [*spread.tolist(), *np.setdiff1d(np.arange(size), spread).tolist()]
+        own = copy.copy(loader)
+        batches = torch.utils.data.BatchSampler(order, loader.batch_size, loader.drop_last)
+        vars(own).update(batch_sampler=batches, _iterator=None, persistent_workers=False)
+        return own
+
     def enough(self, feed: Feed) -> bool:
         if not feed.trains:
             # A loader that feeds no model may be computing the mean or the class weights.
             return bool(feed.passes) and feed.served >= VALIDATION_BATCHES
+        if id(feed.loader.dataset) in self._capped:
+            return False
         wanted = STEPS if feed.epochs == 1 or self.steps.count < STEPS else LATER_STEPS
         never_steps = self.steps.discarded >= 3 and feed.served >= STEPS
         return feed.steps >= wanted or feed.served >= MOST_BATCHES or never_steps
 
     def arrived(self) -> None:
         if self.start is None:
+            if self.other_backward_passes >= MOST_BATCHES:
+                self._stop()
             return
         self._began = self._began or time.monotonic()
         train = [feed for feed in self.feeds.values() if feed.trains]
-        epochs = sum(feed.epochs for feed in train)
-        order = [
-            "v" if one.feed and not one.feed.trains else "t" * one.trained for one in self.passes
-        ]
-        came_back = "vtt" in "".join(order).lstrip("v") and self.steps.backward_passes > STEPS
-        is_late = epochs > MOST_EPOCHS or (epochs > 1 and time.monotonic() - self._began > PATIENCE)
-        if came_back or is_late or (not train and self.steps.backward_passes >= MOST_LOOSE_STEPS):
+        epochs, passes = sum(feed.epochs for feed in train), self.steps.backward_passes
+        order = "".join("v" if one.validates else "t" * one.trained for one in self.passes)
+        came_back = "vtt" in order.lstrip("v") and passes > STEPS
+        # Without a DataLoader there are no epochs to cut, so only time runs out.
+        patience = PATIENCE if train else PATIENCE / 3
+        is_late = epochs != 1 and passes > STEPS and time.monotonic() - self._began > patience
+        if came_back or is_late or epochs > MOST_EPOCHS or passes >= MOST_LOOSE_STEPS:
             self._stop()
 
-
-def _length_for_trainers(original: Callable, loader: Any) -> int:
-    """Lightning validates after the batch that it takes for the last, so it must know the cut."""
-    caller = sys._getframe(2).f_globals.get("__name__", "")
-    length = int(original(loader))
-    return (
-        min(length, TRAINER_BATCHES)
-        if caller.startswith(("lightning", "pytorch_lightning"))
-        else length
-    )
+    def _length_for_trainers(self, original: Callable, loader: Any) -> int:
+        """Lightning validates after the batch that it takes for the last, so it must know the
+        cut."""
+        if (
+            not sys._getframe(2)
+            .f_globals.get("__name__", "")
+            .startswith(("lightning", "pytorch_lightning"))
+        ):
+            return int(original(loader))
+        self._capped.add(id(loader.dataset))
+        return min(int(original(loader)), TRAINER_BATCHES)
