@@ -192,7 +192,8 @@ def _recipe(s: Settings, split: Split, script: Path) -> CheckResult:
         ),
     ]
     message = (
-        f"{script.name} trains the head for 2 epochs, then all layers for up to {s.epochs} at a "
+        f"{script.name} trains the head for {s.head_epochs} epochs, then all layers for up to "
+        f"{s.epochs} at a "
         "rate of "
         f"{s.rate:g}, on {s.size[1]} x {s.size[0]} px in batches of {s.batch * s.accumulation}."
     )

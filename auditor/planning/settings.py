@@ -46,6 +46,7 @@ class Settings:
     bias: list[float]
     weaknesses: dict[str, float]  # The belief in the right label that each corruption costs.
     flip: bool
+    head_epochs: int
     epochs: int
     seed: int
 
@@ -111,6 +112,7 @@ def choose_settings(
         bias=bias,
         flip=weaknesses.pop("mirror") < 2 * WEAKNESS,
         weaknesses=weaknesses,
+        head_epochs=int(np.clip(WANTED_STEPS / 5 * wanted / len(train), 2, 6)),
         epochs=int(np.clip(WANTED_STEPS * wanted / len(train), 5, 15)),
         seed=config.seed,
     )

@@ -13,7 +13,7 @@ CLOSELY, THEN_EVERY = 8, 50
 
 
 def rates_of(optimizer: torch.optim.Optimizer) -> list[float]:
-    return [float(group["lr"] or 0) for group in optimizer.param_groups]
+    return [float(group["lr"] or 0) * bool(group["params"]) for group in optimizer.param_groups]
 
 
 @dataclass(eq=False)
