@@ -104,6 +104,7 @@ def imbalanced(data, work):
                 shutil.copy(file, cut / split / label)
     seconds, report = plan(cut, out := work / "imbalanced", "--budget", "1")
     ways = {"generated": as_generated, "naive, Adam at 1e-4": lambda script: naive(script, 1e-4)}
+    ways["naive, at the plan's own rate"] = lambda script: naive(script, script["RATE"])
     rows = []
     for name, train in ways.items():
         results = [train(variant(out, seed=seed)) for seed in range(3)]
