@@ -19,7 +19,8 @@ SMALL = "mobilenetv3_small_100"
 
 
 def plan(data, out, backbones=SMALL):
-    options = ["--budget", "0.2", "--size", "64", "--backbones", backbones, "--out", str(out)]
+    """With a budget that is spent at once, so that the machine's speed decides nothing."""
+    options = ["--budget", "0.01", "--size", "64", "--backbones", backbones, "--out", str(out)]
     assert main(["plan", str(data), *options]) == 0
     return json.loads((out / "report.json").read_text())
 

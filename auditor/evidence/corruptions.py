@@ -71,7 +71,7 @@ CORRUPTIONS = (
         "rotation", lambda image, d: _warp(image, d, 1), (10, 25, 45), "v2.RandomRotation(30)"
     ),
     Corruption(
-        "distance",
+        "zooming out",
         lambda image, zoom: _warp(image, 0, zoom),
         (0.8, 0.6, 0.4),
         "v2.RandomAffine(0, scale=(0.5, 1.1))",

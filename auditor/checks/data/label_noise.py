@@ -76,8 +76,10 @@ def check(
             f"wrong. The estimated share of wrong labels is {words.percent(rate)}."
         )
         held_out = judged & (samples.splits[opinion.rows] != "train")
-        cost = float(audit.wrong[held_out if held_out.any() else judged].mean())
-        if cost >= 0.005:
+        hidden = float(audit.wrong[held_out if held_out.any() else judged].mean())
+        # What wrong training labels cost is not measured, so a low figure here would mislead.
+        cost = hidden if hidden >= 0.005 else None
+        if cost:
             message += f" Even a perfect model would score about {1 - cost:.1%} against them."
         status = Status.WARNED if len(rows) >= warn_share * total else Status.NOTED
         fix = "Look at them, most certain first, and relabel those that are wrong."
