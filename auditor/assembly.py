@@ -6,18 +6,20 @@ import numpy as np
 
 from auditor import decisions
 from auditor.baseline import KEY_LENGTH, Baseline, apply_baseline
+from auditor.cache import code_version
 from auditor.config import Config
+from auditor.evidence import reading
 from auditor.evidence.parallel import threaded
 from auditor.evidence.scan import Scan
 from auditor.evidence.store import Store
 from auditor.exhibits import Exhibit, Gallery, Matrix, Scatter
 from auditor.formats import KEPT_DECISIONS
 from auditor.inputs.samples import Samples
+from auditor.measuring import Measured
 from auditor.report import Report
-from auditor.results import CheckResult
 from auditor.sample_table import NO_DATASET, build_table, empty_table, summarise
 
-REVIEWED_PER_FINDING, REVIEWED, NEIGHBOURS, BLIND = 200, 400, 3, 30
+REVIEWED_PER_FINDING, REVIEWED, BLIND = 200, 400, 30
 LARGE, SMALL, MAP = 160, 96, 48
 
 
@@ -32,13 +34,12 @@ def kept_decisions(
 
 def assemble(
     name: str,
-    results: list[CheckResult],
-    columns: dict[str, np.ndarray],
+    measured: Measured,
     store: Store,
     baseline: Baseline,
     reviewed: Sequence[decisions.Decision],
 ) -> Report:
-    samples, config = store.get("samples"), store.get("config")
+    samples, config, results = store.get("samples"), store.get("config"), measured.results
     if samples is None:
         report = Report(name, results, NO_DATASET, empty_table(), {}, None, {}, config.fail_on)
         apply_baseline(baseline, report)
@@ -59,28 +60,28 @@ def assemble(
         name=name,
         checks=results,
         dataset=summarise(samples, scan),
-        samples=build_table(
-            samples, scan, results, columns, store.peek("copies"), store.peek("kin")
-        ),
+        samples=build_table(samples, scan, results, measured.columns, measured.groups),
         thumbnails={},
         location=str(samples.location) if samples.location else None,
         run={},
         fail_on=config.fail_on,
     )
     apply_baseline(baseline, report)
+    if samples.drawn_from:
+        report.resolved.clear()  # What a sample does not show may still be there.
     if not config.no_images:
-        _add_pictures(report, scan, store)
+        _add_pictures(report, scan, measured.neighbours, store)
     return report
 
 
-def _add_pictures(report: Report, scan: Scan, store: Store) -> None:
+def _add_pictures(report: Report, scan: Scan, near: np.ndarray | None, store: Store) -> None:
     findings = [finding for _, finding in report.ranked_findings()]
     flagged = [
         int(row) for f in findings for row in f.rows[:REVIEWED_PER_FINDING] if scan.readable[row]
     ]
     flagged = list(dict.fromkeys(flagged))[:REVIEWED]
-    if near := store.peek("neighbours"):
-        report.neighbours = {row: near.rows[row, :NEIGHBOURS].tolist() for row in flagged}
+    if near is not None:
+        report.neighbours = {row: near[row].tolist() for row in flagged}
     labelled = scan.samples.targets[0].labelled
     report.blind_sample = scan.sample(labelled, BLIND, store.get("config").seed + 1).tolist()
 
@@ -90,8 +91,13 @@ def _add_pictures(report: Report, scan: Scan, store: Store) -> None:
     sides |= {row: SMALL for rows in report.neighbours.values() for row in rows}
     sides |= dict.fromkeys([*flagged, *report.blind_sample, *_tiled(exhibits)], LARGE)
     rows = sorted(row for row in sides if scan.readable[row])
-    made = threaded(lambda row: scan.thumbnail(row, sides[row]), rows)
-    report.thumbnails = dict(zip(rows, made, strict=True))
+    shelf = store.get("cache").shelf("thumbnails", code_version("evidence/scan.py", *reading.CODE))
+    keys = {row: f"{scan.digests[row]} {sides[row]}" for row in rows}
+    report.thumbnails = {row: shelf.get(key) for row, key in keys.items()}
+    missing = [row for row in rows if report.thumbnails[row] is None]
+    made = threaded(lambda row: scan.thumbnail(row, sides[row]), missing)
+    report.thumbnails.update(zip(missing, made, strict=True))
+    shelf.put({keys[row]: report.thumbnails[row] for row in missing})
 
 
 def _tiled(exhibits: Sequence[Exhibit]) -> Iterator[int]:

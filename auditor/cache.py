@@ -1,19 +1,13 @@
-"""Costly results, kept outside the dataset under keys that cover all that changes them.
-
-A shelf is a folder of shards. A shard is one line of JSON that lists its keys, lengths and
-checksums, then the values. Shards appear by rename and never change, so audits can share a cache,
-and one that is killed loses only its unfinished shard.
-"""
+"""Costly results, kept outside the dataset under keys that cover all that changes them."""
 
 import functools
 import hashlib
 import io
-import json
+import math
 import os
 import tempfile
-import uuid
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -22,12 +16,12 @@ from typing import Any
 import numpy as np
 import platformdirs
 
-from auditor import words
 from auditor.config import Config
-from auditor.errors import AuditError
+from auditor.shelf import Shelf, writing_to_cache
 
 Arrays = dict[str, np.ndarray]
 PACKAGE = Path(__file__).parent
+MOST_BYTES_IN_MEMORY = 64 * 2**20
 
 
 def fingerprint(*parts: Any) -> str:
@@ -54,69 +48,39 @@ def code_version(*parts: str) -> str:
     return fingerprint(*versions)
 
 
-class Shelf:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._places: dict[str, list[tuple[Path, int, int, int]]] = {}
-        for shard in folder.glob("*.shard"):
-            self._index(shard)
-
-    def _index(self, shard: Path) -> None:
-        try:
-            with shard.open("rb") as file:
-                header = file.readline()
-            offset = len(header)
-            for key, length, checksum in json.loads(header):
-                self._places.setdefault(key, []).append((shard, offset, length, checksum))
-                offset += length
-        except (OSError, ValueError, TypeError):
-            pass  # What a damaged shard held is computed again.
-
-    def __contains__(self, key: str) -> bool:
-        return key in self._places
-
-    def get(self, key: str) -> bytes | None:
-        for shard, offset, length, checksum in self._places.get(key, ()):
-            try:
-                with shard.open("rb") as file:
-                    file.seek(offset)
-                    value = file.read(length)
-            except OSError:
-                continue
-            if zlib.crc32(key.encode() + value) == checksum:
-                return value
-        return None
-
-    def put(self, values: Mapping[str, bytes]) -> None:
-        if not values:
-            return
-        header = [(k, len(v), zlib.crc32(k.encode() + v)) for k, v in values.items()]
-        shard = self.folder / f"{uuid.uuid4().hex}.shard"
-        unfinished = shard.with_suffix(".part")
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)  # It holds users' pictures.
-            unfinished.write_bytes(b"".join([json.dumps(header).encode(), b"\n", *values.values()]))
-            unfinished.replace(shard)
-        except OSError as error:
-            if unfinished.exists():
-                unfinished.unlink()
-            raise AuditError(
-                f"Cannot write to the cache in {self.folder.parent} ({words.first_line(error)}); "
-                "make room there, or choose another folder with --cache-dir."
-            ) from None
-        self._index(shard)
-
-
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._shelves: dict[str, Shelf] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple:
+        """A worker process reads each shelf's index once, however many jobs it is sent."""
+        return _cache_of_worker, (self.folder,)
 
     def shelf(self, kind: str, *key: Any) -> Shelf:
-        name = f"{kind}-{fingerprint(*key)[:16]}"
-        if name not in self._shelves:
-            self._shelves[name] = Shelf(self.folder / name)
+        name = f"{kind}-{fingerprint(code_version('shelf.py'), *key)[:16]}"
+        with self._lock:
+            if name not in self._shelves:
+                self._shelves[name] = Shelf(self.folder / name)
         return self._shelves[name]
+
+    def refresh(self) -> None:
+        for shelf in self._shelves.values():
+            shelf.refresh()
+
+    def zeros(self, shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
+        """A large array is mapped from a nameless file, which goes when the array does."""
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if size <= MOST_BYTES_IN_MEMORY:
+            return np.zeros(shape, dtype)
+        folder = self.folder / "arrays"
+        with writing_to_cache(folder), tempfile.TemporaryFile(dir=folder) as file:
+            # Written out, since a full disk under a sparse mapping kills the process.
+            for start in range(0, size, 2**22):
+                file.write(bytes(min(2**22, size - start)))
+            file.flush()
+            return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
 
     def remember(self, kind: str, key: Iterable[Any], compute: Callable[[], Arrays]) -> Arrays:
         """A result for a whole dataset. Any change to how evidence is measured outdates it."""
@@ -126,6 +90,11 @@ class Cache:
             np.savez(buffer := io.BytesIO(), allow_pickle=False, **compute())
             shelf.put({name: (stored := buffer.getvalue())})
         return dict(np.load(io.BytesIO(stored), allow_pickle=False))
+
+
+@functools.cache
+def _cache_of_worker(folder: Path) -> Cache:
+    return Cache(folder)
 
 
 def cache_folder(config: Config) -> Path:

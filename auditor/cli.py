@@ -178,6 +178,20 @@ def _manual_page(check: catalog.Check) -> str:
     return "\n".join(lines)
 
 
+def _declare_cache(parser: ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", choices=["clear"], help="empty it")
+    add_options(parser.add_argument, only=("cache_dir",))
+
+
+def _run_cache(parsed: Namespace) -> int:
+    from auditor import cache_upkeep
+    from auditor.cache import cache_folder
+
+    act = cache_upkeep.clear if parsed.action else cache_upkeep.describe
+    print(printable(act(cache_folder(Config.load(given_options(parsed))))))
+    return 0
+
+
 def _declare_demo(parser: ArgumentParser) -> None:
     add_options(parser.add_argument)
     # Ahead of [tool.auditor], so that the demo never replaces the report on a project's own data.
@@ -222,6 +236,9 @@ COMMANDS = {
         "REPORT", "record today's findings as known, for CI", _declare_accept, _run_accept
     ),
     "checks": Command("[ID]", "list the checks, or explain one", _declare_checks, _run_checks),
+    "cache": Command(
+        "[clear]", "show what the cache holds, or empty it", _declare_cache, _run_cache
+    ),
     "demo": Command(
         "[options]", "audit a small built-in dataset with planted faults", _declare_demo, _run_demo
     ),

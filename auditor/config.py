@@ -172,6 +172,17 @@ class Config:
     decisions: Path | None = _option(None, _path, "FILE", "a review; what it keeps is not flagged")
     map: str = _option("tsne", _one_of("tsne", "umap"), "tsne|umap", "how the map is laid out")
     device: str = _option("auto", _text, "DEVICE", "auto, cpu, cuda, cuda:1 or mps")
+    look: str = _option(
+        "auto",
+        _one_of("auto", "quick", "close"),
+        "auto|quick|close",
+        "quick looks twice only at doubtful images",
+    )
+    sample: int | None = _option(None, _whole(10, 10**9), "N", "audit only so many of the images")
+    engine: str = _option(
+        "threads", _one_of("threads", "ray"), "threads|ray", "what reads and embeds the images"
+    )
+    ray_address: str | None = _option(None, _text, "ADDRESS", "a running cluster, for --engine ray")
     seed: int = _option(0, _whole(0, 2**32 - 1), "N", "seeds every random choice")
     cache_dir: Path | None = _option(None, _path, "FOLDER", "where costly results are kept")
     no_cache: bool = _option(False, _flag, "", "neither read nor keep cached results")

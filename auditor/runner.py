@@ -1,36 +1,34 @@
-"""Runs the selected checks on the evidence that they ask for."""
+"""One audit, from the user's input to the saved report."""
 
 import platform
 import time
-import traceback
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from auditor import catalog, words
+from auditor import catalog, reruns
 from auditor.assembly import assemble, kept_decisions
 from auditor.baseline import load_baseline
-from auditor.cache import cache_folder, open_cache
+from auditor.cache import Cache, cache_folder, open_cache
 from auditor.config import Config
-from auditor.errors import AuditError, Unavailable
+from auditor.errors import AuditError
 from auditor.evidence.checkpoint import measure as read_given_checkpoint
+from auditor.evidence.engine import Engine
 from auditor.evidence.store import Store
 from auditor.formats import OUTPUT_MARKER
 from auditor.inputs.dataset import read_dataset
 from auditor.inputs.pixels import strict_pillow
-from auditor.inputs.samples import Samples, Target
+from auditor.inputs.samples import Samples
+from auditor.inputs.sampling import draw
+from auditor.measuring import measure
 from auditor.progress import Progress
 from auditor.render import output_folder
 from auditor.report import Report
-from auditor.results import CheckResult, Outcome, Status
 from auditor.version import __version__
 
-MODELS = ("backbone", "embedder")
 LIBRARIES = ("torch", "torchvision", "timm", "scikit-learn", "cleanlab", "pillow", "numpy")
 
 
@@ -53,6 +51,8 @@ def run(
         checkpoint = read_given_checkpoint(config) if samples else None
         if samples and checkpoint:
             samples = checkpoint.split(samples)
+        if samples and config.sample:
+            samples = draw(samples, config.sample, config.seed)
         keep_out_of(samples.location if samples else None, config)
         if config.out:
             output_folder.prepare(config.out)
@@ -65,22 +65,35 @@ def run(
             from auditor.evidence.recording.handover import record_setup
 
             recorded = record_setup(config.setup, config.seed)
-        store = Store(
-            config=config,
-            samples=samples,
-            checkpoint=checkpoint,
-            cache=cache,
-            progress=progress,
-            **recorded or {},
-        )
-        with strict_pillow():
-            columns: dict[str, np.ndarray] = {}
-            results = _run_all(checks, store, columns)
-            report = assemble(name, results, columns, store, baseline, reviewed)
-        report.run = describe_run(store, time.perf_counter() - start)
+        with _open_engine(config, samples, cache) as engine, strict_pillow():
+            store = Store(
+                config=config,
+                samples=samples,
+                checkpoint=checkpoint,
+                cache=cache,
+                progress=progress,
+                engine=engine,
+                **recorded or {},
+            )
+            is_preflight = samples is not None and recorded is None
+            measured = (reruns.recall_or_measure if is_preflight else measure)(checks, store)
+            report = assemble(name, measured, store, baseline, reviewed)
+        report.run = describe_run(store, measured.equipment, time.perf_counter() - start)
         if config.out:
             report.save(config.out)
     return report
+
+
+def _open_engine(
+    config: Config, samples: Samples | None, cache: Cache
+) -> AbstractContextManager[Engine]:
+    if config.engine == "ray" and samples:
+        from auditor.evidence.ray_engine import RayEngine
+
+        return RayEngine(config, samples, cache)
+    if config.ray_address and samples:
+        raise AuditError("--ray-address is of use only with --engine ray; give both, or neither.")
+    return nullcontext(Engine())
 
 
 def keep_out_of(location: Path | None, config: Config) -> None:
@@ -99,91 +112,9 @@ def keep_out_of(location: Path | None, config: Config) -> None:
         raise AuditError(f"The cache, {cache}, is inside the dataset; move it with --cache-dir.")
 
 
-def _run_all(
-    checks: Sequence[catalog.Check], store: Store, columns: dict[str, np.ndarray]
-) -> list[CheckResult]:
-    needs = {check.id: store.closure(check.needs) for check in checks}
-    if store.get("samples") is None:
-        checks = [check for check in checks if "samples" not in needs[check.id]]
-        return [_run_one(check, store, False, columns) for check in checks]
-    # Anything that the user may have mistyped is tried before the long passes.
-    for name in ("device", "deploy_files", "user_transform", *MODELS, "network"):
-        if any(name in needed for needed in needs.values()):
-            store.get(name)
-    store.get("scan")
-    results = {}
-    for check in sorted(checks, key=lambda check: not needs[check.id].isdisjoint(MODELS)):
-        results[check.id] = _run_one(check, store, "target" in needs[check.id], columns)
-        if needs[check.id].isdisjoint(MODELS):
-            store.get("progress").early(results[check.id])
-    return [results[check.id] for check in checks]
-
-
-def _run_one(
-    check: catalog.Check, store: Store, per_target: bool, columns: dict[str, np.ndarray]
-) -> CheckResult:
-    samples: Samples = store.get("samples")
-    thresholds = store.get("config").thresholds.get(check.id, {})
-    targets: Sequence[Target | None] = samples.targets if per_target else [None]
-    result = CheckResult(check.id, check.question, Status.SKIPPED, "")
-    statuses, summaries = [], []
-    for index, target in enumerate(targets):
-        prefix = f"{target.name}: " if target and len(targets) > 1 else ""
-        suffix = f":{target.name}" if target and index else ""
-        try:
-            evidence = [store.get(name, target) for name in check.needs]
-            outcome = check.load()(*evidence, **thresholds)
-        except AuditError:
-            raise
-        except Unavailable as reason:
-            summaries.append(f"{prefix}{reason}")
-        except Exception as error:
-            statuses.append(Status.CRASHED)
-            summaries.append(f"{prefix}{type(error).__name__}: {words.first_line(error)}")
-            result.traceback += _without_folders(error)
-        else:
-            statuses.extend([Status.PASSED, *(finding.status for finding in outcome.findings)])
-            summaries.append(prefix + outcome.summary)
-            _merge(result, outcome, samples, prefix, suffix)
-            columns.update({name + suffix: values for name, values in outcome.columns.items()})
-    result.status = min(statuses, key=lambda status: status.rank, default=Status.SKIPPED)
-    result.status = Status.CRASHED if result.traceback else result.status
-    result.summary = " ".join(summaries)
-    return result
-
-
-def _merge(
-    result: CheckResult, outcome: Outcome, samples: Samples, prefix: str, suffix: str
-) -> None:
-    for finding in outcome.findings:
-        finding.message, finding.kind = prefix + finding.message, finding.kind + suffix
-        finding.size = (
-            finding.cost if finding.size is None and not len(finding.rows) else finding.size
-        )
-        finding.size = None if finding.size is None else round(float(finding.size), 4)
-        finding.rows = [int(row) for row in finding.rows]
-        finding.samples = [*(samples.paths[row] for row in finding.rows), *finding.samples]
-    result.risk = " ".join(filter(None, [result.risk, outcome.risk and prefix + outcome.risk]))
-    result.findings += outcome.findings
-    result.exhibits += [replace(e, title=prefix + e.title) for e in outcome.exhibits]
-    measured = {name: value for name, value in outcome.metrics.items() if np.isfinite(value)}
-    result.metrics |= {name + suffix: np.asarray(value).item() for name, value in measured.items()}
-
-
-def _without_folders(error: Exception) -> str:
-    """A traceback for the report, which names no folder of the user's machine."""
-    frames = traceback.extract_tb(error.__traceback__)
-    lines = [
-        f"  {'/'.join(Path(frame.filename).parts[-3:])}:{frame.lineno} in {frame.name}\n"
-        f"    {frame.line}\n"
-        for frame in frames
-    ]
-    return "".join([*lines, *traceback.format_exception_only(error)])
-
-
-def describe_run(store: Store, seconds: float) -> dict[str, Any]:
-    config, samples, device = store.get("config"), store.get("samples"), store.peek("device")
-    weights = {role: found for role in MODELS if (found := store.peek(role))}
+def describe_run(store: Store, equipment: dict[str, Any], seconds: float) -> dict[str, Any]:
+    config, samples = store.get("config"), store.get("samples")
+    whole = samples.drawn_from if samples else None
     timings = {**store.timings, "total": seconds}
     return {
         "versions": {
@@ -192,8 +123,7 @@ def describe_run(store: Store, seconds: float) -> dict[str, Any]:
             **{name: metadata.version(name) for name in LIBRARIES},
         },
         "seed": config.seed,
-        "device": f"{device.name}, {device.precision}" if device else "none needed",
-        "weights": {role: {"name": w.name, "sha256": w.sha256} for role, w in weights.items()},
+        **equipment,
         "timings": {stage: round(spent, 3) for stage, spent in timings.items()},
         "no_images": config.no_images,
         "source": {
@@ -203,4 +133,5 @@ def describe_run(store: Store, seconds: float) -> dict[str, Any]:
         },
         "trained": config.has_model or config.predictions is not None,
         "partial": bool(config.select or config.ignore),
+        "sample": {"images": len(samples), "of": len(whole)} if whole else None,
     }

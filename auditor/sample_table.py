@@ -14,8 +14,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from auditor.evidence.copies import Copies
-from auditor.evidence.kin import Kin
 from auditor.evidence.scan import Scan
 from auditor.inputs.samples import SPLITS, Samples
 from auditor.results import CheckResult, DatasetSummary, TargetSummary
@@ -35,8 +33,7 @@ def build_table(
     scan: Scan,
     checks: Sequence[CheckResult],
     columns: Mapping[str, np.ndarray],
-    copies: Copies | None,
-    kin: Kin | None,
+    groups: Mapping[str, np.ndarray],
 ) -> pd.DataFrame:
     size = len(samples)
     flags: list[list[str]] = [[] for _ in range(size)]
@@ -61,13 +58,7 @@ def build_table(
         **{f"column:{name}": cells for name, cells in samples.columns.items()},
         **{f"target:{t.name}": [t.names(row) for row in range(size)] for t in samples.targets},
     }
-    if copies:
-        scenes = kin.scene if kin else copies.scene
-        table |= {
-            "identical_group": copies.identical,
-            "picture_group": copies.picture,
-            "scene_group": scenes,
-        }
+    table |= groups
     # Object columns, as pandas' own string type refuses file names that are not UTF-8.
     series = {name: pd.Series(values, dtype=_dtype(values)) for name, values in table.items()}
     return pd.DataFrame(series).astype({"duplicate_group": "Int64"})

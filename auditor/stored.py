@@ -30,10 +30,13 @@ def report_folder(report: Path) -> Path:
 
 
 def read_report(report: Path) -> dict[str, Any]:
-    """From an audit's output folder, or any file in it."""
+    """From an audit's output folder, or any file in it. It must cover the whole dataset."""
     path = (
         report
         if report.suffix == ".json" or not report.exists()
         else report_folder(report) / "report.json"
     )
-    return read_versioned(path, "an audit's output folder", "schema", REPORT_SCHEMA, "checks")
+    content = read_versioned(path, "an audit's output folder", "schema", REPORT_SCHEMA, "checks")
+    if content.get("sample"):
+        raise AuditError(f"{path} covers only a sample; audit again without --sample.")
+    return content

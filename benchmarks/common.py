@@ -16,6 +16,11 @@ def parser(description):
     return arguments
 
 
+def look_option(arguments):
+    arguments.add_argument("--look", choices=("auto", "quick", "close"), default="auto")
+    return arguments
+
+
 def evidence(data, **options):
     """The auditor's own measurements of a dataset, by name."""
     config = Config.load(options)

@@ -14,14 +14,14 @@ import auditor
 from auditor.evidence.copies import joined
 from auditor.evidence.search import nearest
 from benchmarks import edits
-from benchmarks.common import evidence, parser, print_table
+from benchmarks.common import evidence, look_option, parser, print_table
 
 METHODS = ("vision-auditor", "CleanVision", "cleanlab's rule on our features")
 
 
-def groupings(root):
+def groupings(root, look):
     """For each method, a group number by path."""
-    store = evidence(root)
+    store = evidence(root, look=look)
     paths, vectors = store.get("samples").paths, store.get("embeddings").vectors
     alone, row = np.arange(len(paths)), {path: n for n, path in enumerate(paths)}
 
@@ -58,13 +58,13 @@ def contact_sheet(store, listed, file):
 
 
 def main():
-    arguments = parser(__doc__)
+    arguments = look_option(parser(__doc__))
     arguments.add_argument("--sheet", type=Path, help="where to save the contact sheet")
     options, rows = arguments.parse_args(), []
     data = options.data.absolute()
 
     truth = pd.read_csv(data / "cifair/truth.csv")
-    groups, store = groupings(data / "cifair/data")
+    groups, store = groupings(data / "cifair/data", options.look)
     near = truth[truth.judgment == "near-duplicate"]
     rows.append(
         [f"cifair: {len(near)} near-duplicates", *share_found(groups, near.to_numpy()[:, :2])]
@@ -75,7 +75,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         root = shutil.copytree(data / "flowers", Path(folder, "flowers"))
         planted = edits.plant(root, 60)
-        groups, _ = groupings(root)
+        groups, _ = groupings(root, options.look)
     for edit in edits.EDITS:
         pairs = [pair for name, *pair in planted if name == edit]
         rows.append([f"flowers: {edit}", *share_found(groups, pairs)])
@@ -84,7 +84,7 @@ def main():
     rows.append(["flowers: untouched photos joined, true copies included", *joins])
 
     for name in ("office/amazon", "bone-xray"):
-        groups, store = groupings(data / name)
+        groups, store = groupings(data / name, options.look)
         sizes = (f"{g.duplicated().sum()} ({g.value_counts().max()})" for g in groups)
         rows.append([f"{name}: surplus copies (largest group)", *sizes])
     held_out = store.get("samples").splits != "train"
@@ -92,7 +92,7 @@ def main():
     print_table(["", *METHODS], rows)
     print(
         "",
-        auditor.audit(data / "bone-xray", select="data/split-leakage")
+        auditor.audit(data / "bone-xray", select="data/split-leakage", look=options.look)
         .checks[0]
         .findings[0]
         .message,

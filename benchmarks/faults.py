@@ -10,7 +10,7 @@ import pandas as pd
 from PIL import Image, ImageDraw
 
 import auditor
-from benchmarks.common import evidence, parser, print_table
+from benchmarks.common import evidence, look_option, parser, print_table
 
 
 def marked(image):
@@ -31,19 +31,19 @@ def shortcut(flowers, change):
     return " ".join([result.status, *(f"({finding.kind})" for finding in result.findings)])
 
 
-def outliers(flowers, source):
+def outliers(flowers, source, look):
     rng = random.Random(0)
     with tempfile.TemporaryDirectory() as folder:
         root = shutil.copytree(flowers, Path(folder, "flowers"))
         classes = sorted(path for path in root.iterdir() if path.is_dir())
         for number, path in enumerate(rng.sample(sorted(source.rglob("*.jpg")), 10)):
             shutil.copyfile(path, rng.choice(classes) / f"foreign_{number}.jpg")
-        table = auditor.audit(root, select="data/outliers").samples
+        table = auditor.audit(root, select="data/outliers", look=look).samples
     flagged, foreign = table["flags"] != "", table["path"].str.contains("foreign")
     return f"{(flagged & foreign).sum()} of 10 found, and {(flagged & ~foreign).sum()} others"
 
 
-def random_splits(flowers):
+def random_splits(flowers, look):
     store = evidence(flowers)
     samples, picture = store.get("samples"), store.get("copies").picture
     paths = [flowers / samples.paths[row] for row in np.unique(picture)]
@@ -54,7 +54,7 @@ def random_splits(flowers):
             ["train", "val", "test"], len(frame), p=[0.7, 0.15, 0.15]
         )
         report = auditor.audit(
-            frame.assign(split=splits), select="data/split-leakage,data/split-shift"
+            frame.assign(split=splits), select="data/split-leakage,data/split-shift", look=look
         )
         leaks += report["data/split-leakage"].status == "failed"
         shifts += report["data/split-shift"].status == "warned"
@@ -62,17 +62,18 @@ def random_splits(flowers):
 
 
 def main():
-    data = parser(__doc__).parse_args().data.absolute()
+    options = look_option(parser(__doc__)).parse_args()
+    data, look = options.data.absolute(), options.look
     flowers = data / "flowers"
     rows = [
         ["No change", shortcut(flowers, lambda image: image)],
         ["Daisies saved at 200 x 200", shortcut(flowers, lambda image: image.resize((200, 200)))],
         ["Daisies with a 16 px corner mark", shortcut(flowers, marked)],
         *(
-            [f"1% of images from {s}", outliers(flowers, data / s)]
+            [f"1% of images from {s}", outliers(flowers, data / s, look)]
             for s in ("office", "clothing", "bone-xray")
         ),
-        ["20 random splits without copies", random_splits(flowers)],
+        ["20 random splits without copies", random_splits(flowers, look)],
     ]
     print_table(["Planted in flowers", "Result"], rows)
 

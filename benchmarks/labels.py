@@ -35,12 +35,12 @@ def main():
     store = evidence(root, label_column="clean")
     truth = pd.read_csv(root / "truth.csv").set_index("image").loc[store.get("samples").paths]
     resnet, (cache, progress) = store.get("backbone"), map(store.get, ("cache", "progress"))
-    encoder = Encoder(resnet, resnet.recipe, Device("cpu", "float32"), cache, progress)
-    theirs = unit(encoder.rows(store.get("scan"), np.arange(len(truth)), ""))
-    own = store.get("embeddings").vectors
+    encoder = Encoder(resnet, resnet.recipe, Device("cpu", "float32"), cache)
+    theirs = unit(encoder.rows(store.get("scan"), np.arange(len(truth)), "", progress))
+    own = evidence(root, label_column="clean", look="close").get("embeddings").vectors
     methods = {
         "vision-auditor": lambda column: ours(root, column),
-        "cleanlab on our features": lambda column: cleanlab_on(own, truth[column]),
+        "cleanlab on DINOv2 at 168 px": lambda column: cleanlab_on(own, truth[column]),
         "cleanlab on ResNet-50": lambda column: cleanlab_on(theirs, truth[column]),
     }
     rows = []

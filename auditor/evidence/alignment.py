@@ -5,28 +5,25 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from PIL import Image
+
+from auditor.evidence.survey import SKETCH
 
 SIDE = 96  # Pictures are compared as grey squares of at most this side.
-SKETCH = 32
 GLANCE = 12
 ORIENTATIONS = 8
+LEAST_ROUGH_OUTLINE = 0.76  # Most look-alikes fall short of it, and are spared the finer alignment.
 
 
-def grey_square(picture: Image.Image) -> np.ndarray:
+def grey_square(grey: np.ndarray) -> np.ndarray:
     """Squashed, which makes a stretched copy look like its original."""
-    side = int(np.clip(np.sqrt(picture.width * picture.height), SKETCH, SIDE))
-    return _resized(np.asarray(picture.convert("L")), side)
+    side = int(np.clip(np.sqrt(grey.size), SKETCH, SIDE))
+    return _resized(grey, side)
 
 
 def _resized(square: np.ndarray, side: int) -> np.ndarray:
     if square.shape == (side, side):
         return square
     return cv2.resize(square, (side, side), interpolation=cv2.INTER_AREA)
-
-
-def sketch(square: np.ndarray) -> np.ndarray:
-    return _resized(square, SKETCH).astype(np.float32)
 
 
 def oriented(squares: np.ndarray, orientation: int) -> np.ndarray:
@@ -96,7 +93,8 @@ def _glance_operators() -> np.ndarray:
 def glances(sketches: np.ndarray, views: int = len(VIEWS)) -> np.ndarray:
     """(pictures, views, GLANCE, GLANCE), of unit length. The first view is the whole picture, and
     the next two tilt it."""
-    seen = sketches.reshape(len(sketches), -1) @ _glance_operators()[:, : views * GLANCE**2]
+    flat = sketches.reshape(len(sketches), -1).astype(np.float32)
+    seen = flat @ _glance_operators()[:, : views * GLANCE**2]
     seen = seen.reshape(len(sketches), views, -1)
     seen -= seen.mean(-1, keepdims=True)
     # The floor keeps a blank picture from matching by its rounding noise.
@@ -108,7 +106,6 @@ def glances(sketches: np.ndarray, views: int = len(VIEWS)) -> np.ndarray:
 class Match:
     outline: float = 0.0  # Correlation of the high-passed pixels, which strong edges dominate.
     detail: float = 0.0  # The same with every patch given a like weight.
-    worst: float = 0.0  # In the part of the picture that agrees least.
     texture: float = 0.0  # The share of it that is not plain.
     shading: float = 0.0  # Near 0 for a drawing in two flat tones.
     distortion: float = 0.0  # The warp's greatest stretch over its least.
@@ -120,18 +117,28 @@ def compare(whole: np.ndarray, part: np.ndarray, view: np.ndarray) -> Match:
     """Refines `view`, which roughly turns `whole` into `part`, and scores the result."""
     side = min(len(whole), len(part))
     whole, part = (_resized(square, side).astype(np.float32) for square in (whole, part))
-    shown = _without_fill(whole)
+    shown, part_shown = _without_fill(whole), _without_fill(part)
+    inner = np.zeros_like(shown)
+    inner[1:-1, 1:-1] = shown[1:-1, 1:-1]
     for level in sorted({SKETCH, min(side, 64)}):
         view, agreement = _refine(whole, part, shown, view, level)
         if agreement < 0.7:
             return Match()
-    inside = (_warped(np.pad(shown[1:-1, 1:-1], 1), view) > 0.99) & (_without_fill(part) > 0)
+        warped, inside = _warped(whole, view), (_warped(inner, view) > 0.99) * part_shown
+        if level == SKETCH < side and _rough_outline(warped, part, inside) < LEAST_ROUGH_OUTLINE:
+            return Match()
     if inside.mean() < 0.5:
         return Match()
     stretch = np.linalg.svd(view[:, :2], compute_uv=False)
     movement = float(np.abs(view - VIEWS[0]).sum(1).max())
-    scores = _agreement(_warped(whole, view), part, inside.astype(np.float32))
+    scores = _agreement(warped, part, inside)
     return Match(*scores, _shading(part), float(stretch[0] / stretch[1]), movement, side)
+
+
+def _rough_outline(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> float:
+    a, b, inside = (_resized(square, SKETCH) for square in (a, b, inside))
+    inside = (inside > 0.99).astype(np.float32)
+    return _agreement(a, b, inside)[0] if inside.any() else 0.0
 
 
 def _shading(square: np.ndarray) -> float:
@@ -172,12 +179,11 @@ def _refine(
     return _from_pixels(warp, side), float(agreement)
 
 
-def _agreement(
-    a: np.ndarray, b: np.ndarray, inside: np.ndarray
-) -> tuple[float, float, float, float]:
+def _agreement(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> tuple[float, float, float]:
+    cover = {s: np.maximum(cv2.GaussianBlur(inside, (0, 0), s), 1e-3) for s in (0.7, 1.0, 2.5)}
+
     def local(values: np.ndarray, sigma: float) -> np.ndarray:
-        weight = cv2.GaussianBlur(inside, (0, 0), sigma)
-        return cv2.GaussianBlur(values * inside, (0, 0), sigma) / np.maximum(weight, 1e-3)
+        return cv2.GaussianBlur(values * inside, (0, 0), sigma) / cover[sigma]
 
     a, b = ((local(x, 0.7) - local(x, 2.5)) * inside for x in (a, b))
     a, b = (x / max(float(np.sqrt((x * x).sum() / inside.sum())), 0.25) for x in (a, b))
@@ -186,5 +192,4 @@ def _agreement(
     texture = float(((local(a * b, 1.0) > 0.1) * inside).sum() / inside.sum())
     shared, energy = 2 * a * b * weight, (a * a + b * b) * weight
     detail = float(shared.sum() / max(energy.sum(), 1e-6))
-    shared, energy = _resized(shared, 4), _resized(energy, 4)
-    return outline, detail, float(1 - ((energy - shared) / (energy + 0.2)).max()), texture
+    return outline, detail, texture

@@ -32,7 +32,6 @@ class BackboneProbe:
 
     backbone: Predictions
     embedder: Predictions
-    features: np.ndarray
 
 
 def measure(
@@ -56,12 +55,12 @@ def measure(
     is_embedder = backbone.sha256 == embeddings.encoder.weights.sha256
     if is_embedder or len(rows) < LEAST_PER_CLASS * classes or len(np.unique(kin.family[rows])) < 2:
         return None
-    encoder = Encoder(backbone, backbone.recipe_at(SHORT_SIDE), device, cache, progress)
-    seen = unit(encoder.rows(scan, rows, f"Probing {backbone.name}"))
+    encoder = Encoder(backbone, backbone.recipe_at(SHORT_SIDE), device, cache)
+    seen = unit(encoder.rows(scan, rows, f"Probing {backbone.name}", progress))
     labels = target.labels[rows]
     folds, where = kin.folds(rows, labels), f"on a cross-validated sample of {len(rows):,}"
     theirs, ours = (
         Predictions(target, rows, linear.out_of_fold(x, labels, classes, folds), where)
         for x in (linear.Projection.of(seen)(seen), features.vectors[rows])
     )
-    return BackboneProbe(theirs, ours, seen)
+    return BackboneProbe(theirs, ours)

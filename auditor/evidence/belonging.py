@@ -8,6 +8,7 @@ from auditor.errors import Unavailable
 from auditor.evidence.copies import Copies
 from auditor.evidence.embeddings import Embeddings
 from auditor.evidence.kin import Kin
+from auditor.evidence.parallel import blocks
 from auditor.evidence.scan import Scan
 from auditor.evidence.search import nearest
 
@@ -33,7 +34,9 @@ def measure(scan: Scan, embeddings: Embeddings, copies: Copies, kin: Kin) -> Bel
         raise Unavailable(f"Telling what belongs takes {LEAST} unrelated pictures.")
     rank, vectors = max(5, round(0.015 * len(references))), embeddings.vectors
     # One more, since most pictures meet themselves or their scene among the references.
-    similarity = nearest(vectors, vectors[references], rank + 1)[1][:, -1]
+    base, similarity = vectors[references], np.zeros(len(vectors), np.float32)
+    for block in blocks(len(vectors)):
+        similarity[block] = nearest(vectors[block], base, rank + 1)[1][:, -1]
     typical = float(np.median(similarity[references]))
     return Belonging(
         np.where(scan.readable, similarity / typical, np.nan), references, rank, typical

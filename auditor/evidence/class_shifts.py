@@ -43,12 +43,11 @@ def _shifts(
         return
     classes, right = len(target.classes), np.zeros(len(samples), bool)
     folds = kin.folds(train, labels[train])
-    own = linear.out_of_fold(vectors[train], labels[train], classes, folds)
-    right[train] = own.argmax(1) == labels[train]
-    right[unseen] = (
-        linear.fit(vectors[train], labels[train], classes)(vectors[unseen]).argmax(1)
-        == labels[unseen]
-    )
+    models = linear.fold_models(vectors, train, labels[train], classes, folds)
+    judged = [(model, train[folds == fold]) for fold, model in models.items()]
+    judged.append((linear.fit_rows(vectors, train, labels[train], classes), np.flatnonzero(unseen)))
+    for model, rows in judged:
+        right[rows] = model.decide(vectors, rows) == labels[rows]
     for split in ("val", "test"):
         in_split = unseen & (samples.splits == split)
         for k in np.flatnonzero(

@@ -8,15 +8,16 @@ import numpy as np
 from PIL import Image
 
 from auditor import words
-from auditor.cache import Arrays, Cache, Shelf, code_version
+from auditor.cache import Arrays, Cache, code_version
 from auditor.config import Config
 from auditor.errors import AuditError
 from auditor.evidence.parallel import chunks, threaded
 from auditor.evidence.scan import Scan
 from auditor.inputs.pixels import decode
-from auditor.inputs.recipe import Recipe
+from auditor.inputs.recipe import IMAGENET, Recipe
 from auditor.inputs.samples import Samples
 from auditor.progress import Progress
+from auditor.shelf import Shelf
 
 if TYPE_CHECKING:
     from auditor.evidence.pipeline import Pipeline
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from auditor.inputs.transforms import Transform
     from auditor.inputs.weights import Weights
 
-USUAL = Recipe((0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 224, 0.875, "bilinear")
+USUAL = Recipe(*IMAGENET, 224, 0.875, "bilinear")
 
 
 @dataclass(frozen=True)

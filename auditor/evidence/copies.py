@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from auditor.evidence.neighbours import COUNT as NEIGHBOUR_COUNT
 from auditor.evidence.neighbours import Neighbours
 from auditor.evidence.scan import Scan
+from auditor.evidence.search import is_exact
 from auditor.evidence.survey import pixel_hash
 from auditor.inputs.pixels import decode
 from auditor.inputs.samples import Samples
@@ -24,6 +25,11 @@ class Copies:
     identical: np.ndarray  # Equal bytes or equal pixels.
     picture: np.ndarray  # Also resized, recompressed, recoloured, cropped, flipped or turned.
     scene: np.ndarray  # Also other shots of the same scene or object.
+    exhaustive: bool  # Whether each image's nearest were sought among all the others.
+
+    @property
+    def search_note(self) -> str:
+        return "" if self.exhaustive else " Altered copies were sought by an approximate search."
 
 
 def members(partition: np.ndarray, among: np.ndarray | None = None) -> list[np.ndarray]:
@@ -44,11 +50,13 @@ def joined(partition: np.ndarray, pairs: np.ndarray) -> np.ndarray:
 def measure(samples: Samples, scan: Scan, neighbours: Neighbours, matches: np.ndarray) -> Copies:
     pairs = np.column_stack([matches["whole"], matches["part"]])
     is_picture, is_scene = _verdicts(scan, pairs, matches)
-    unaltered = pairs[(matches["detail"] > 0.98) & (matches["cosine"] > 0.97)]
+    unaltered = pairs[(matches["detail"] > 0.98) & (matches["cosine"] > 0.9)]
     identical = joined(neighbours.original, _equal_in_full(scan, unaltered))
     picture = joined(identical, pairs[is_picture])
     scene = joined(picture, np.vstack([pairs[is_scene], _isolated_pairs(samples, neighbours)]))
-    return Copies(identical, picture, scene)
+    return Copies(
+        identical, picture, scene, is_exact(len(np.unique(neighbours.original[scan.readable])))
+    )
 
 
 def _verdicts(scan: Scan, pairs: np.ndarray, matches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +94,7 @@ def _isolated_pairs(samples: Samples, neighbours: Neighbours) -> np.ndarray:
     if count < NEIGHBOUR_COUNT:
         return np.zeros((0, 2), int)
     distinct = neighbours.original == np.arange(size)
-    kind = np.unique(target.labels, axis=0, return_inverse=True)[1].ravel()
+    kind = target.kinds
     # In a small class, the farthest neighbour is of another class and proves nothing.
     judged = distinct & (np.bincount(kind, distinct)[kind] > count + 1)
     distance = 1 - neighbours.similarity

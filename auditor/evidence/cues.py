@@ -36,6 +36,7 @@ class Cues:
     rows: np.ndarray
     present: np.ndarray  # (rows, classes)
     found: list[Cue]
+    is_sampled: bool
 
 
 def measure(
@@ -57,6 +58,7 @@ def measure(
         )
     labels = target.labels[rows]
     present = labels[:, judged] if target.multilabel else labels[:, None] == judged
+    is_sampled = len(rows) > MOST_PICTURES or len(judged) == MOST_CLASSES < len(counts)
     if len(rows) > MOST_PICTURES:  # An equal share for each class, so that rare ones stay.
         keep = (present & (present.cumsum(0) <= MOST_PICTURES // len(judged))).any(1)
         rows, present = rows[keep], present[keep]
@@ -82,7 +84,7 @@ def measure(
         found.append(
             Cue(names[n], n >= len(names) - len(columns), lift, chance, accuracy, examples)
         )
-    return Cues([target.classes[k] for k in judged], rows, present, found)
+    return Cues([target.classes[k] for k in judged], rows, present, found, is_sampled)
 
 
 def _image_cues(scan: Scan, rows: np.ndarray) -> dict[str, np.ndarray]:

@@ -10,6 +10,7 @@ from auditor.errors import AuditError
 class Device:
     name: str
     precision: str  # The name of a torch dtype, for inference.
+    has_int8: bool = False  # It multiplies 8-bit integers faster than in `precision`.
 
     @property
     def is_cpu(self) -> bool:
@@ -22,16 +23,21 @@ class Device:
 
 
 def measure(config: Config) -> Device:
+    return choose(config.device)
+
+
+def choose(name: str) -> Device:
     import torch
 
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    name = config.device
     if name == "auto":
         name = next((kind for kind, found in present.items() if found), "cpu")
     if name == "cpu":
         # Emulated bfloat16 is several times slower than float32.
         native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-        return Device(name, "bfloat16" if native else "float32")
+        if native:
+            return Device(name, "bfloat16")
+        return Device(name, "float32", has_int8=torch.cpu._is_vnni_supported())
     kind, _, index = name.partition(":")
     count = torch.cuda.device_count() if kind == "cuda" else 1
     if not present.get(kind) or (index and not (index.isdecimal() and int(index) < count)):

@@ -1,7 +1,9 @@
 """Turns pictures into a frozen network's features, through the cache."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,63 +11,144 @@ from PIL import Image
 
 from auditor.cache import Cache, code_version
 from auditor.evidence.device import Device
-from auditor.evidence.parallel import chunks, threaded
+from auditor.evidence.engine import Engine
+from auditor.evidence.parallel import chunks
+from auditor.evidence.reading import WorkingCopy
 from auditor.evidence.scan import Scan
+from auditor.evidence.survey import SHORT_SIDE
 from auditor.inputs.recipe import Recipe
 from auditor.progress import Progress
+from auditor.shelf import Shelf
 
 if TYPE_CHECKING:
     from auditor.evidence.forward import FastNetwork
     from auditor.inputs.weights import Weights
 
-SHARD = 256
+CODE = (
+    "evidence/forward.py",
+    "evidence/transformers.py",
+    "evidence/encoder.py",
+    "inputs/recipe.py",
+)
+Prepare = Callable[[], np.ndarray]
 
 
+@dataclass(frozen=True)
 class Encoder:
-    def __init__(
-        self, weights: "Weights", recipe: Recipe, device: Device, cache: Cache, progress: Progress
-    ) -> None:
-        self.weights, self.recipe, self.device, self.progress = weights, recipe, device, progress
-        code = code_version("evidence/forward.py", "inputs/recipe.py", "torch", "timm", "pillow")
-        model = (weights.sha256, weights.architecture, weights.arguments)
-        self._shelf = cache.shelf("features", code, model, recipe, device.precision)
+    """Called, it is the job of a model pass."""
+
+    weights: "Weights"
+    recipe: Recipe
+    device: Device
+    cache: Cache
+    int8: bool = False  # Where the device has it.
+
+    def __reduce__(self) -> tuple:
+        return Encoder, tuple(getattr(self, field.name) for field in fields(self))
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.weights.file]
+
+    @property
+    def precision(self) -> str:
+        return "int8" if self.int8 and self.device.has_int8 else self.device.precision
+
+    @property
+    def batch(self) -> int:
+        return self.device.batch * (2 if self.recipe.size <= 128 else 1)
 
     @cached_property
-    def _network(self) -> "FastNetwork":
+    def shelf(self) -> Shelf:
+        code = code_version(*CODE, "torch", "timm", "pillow")
+        model = (self.weights.sha256, self.weights.architecture, self.weights.arguments)
+        return self.cache.shelf("features", code, model, self.recipe, self.precision)
+
+    @cached_property
+    def network(self) -> "FastNetwork":
         from auditor.evidence.forward import FastNetwork
 
         example = self.recipe(Image.radial_gradient("L").convert("RGB"))[None]
-        return FastNetwork(self.weights.build(0, self.recipe.size), example, self.device)
+        model = self.weights.build(0, self.recipe.size)
+        return FastNetwork(model, example, self.device, self.precision == "int8")
 
-    def rows(self, scan: Scan, rows: Sequence[int] | np.ndarray, title: str) -> np.ndarray:
+    def __call__(self, items: Iterable[tuple[str, Prepare]]) -> Iterator[bytes]:
+        from auditor.evidence.batches import side_by_side
+
+        network = self.network
+
+        def run(batch: list[tuple[str, Prepare]]) -> list[tuple[str, bytes]]:
+            vectors = network(np.stack([prepare() for _, prepare in batch])).astype(np.float16)
+            return [(key, one.tobytes()) for (key, _), one in zip(batch, vectors, strict=True)]
+
+        with self.shelf.filling() as add:
+            for done in side_by_side(run, chunks(items, self.batch), self.device):
+                for key, vector in done:
+                    add(key, vector)
+                    yield vector
+
+    def rows(
+        self,
+        scan: Scan,
+        rows: Sequence[int] | np.ndarray,
+        title: str,
+        progress: Progress,
+        engine: Engine | None = None,
+    ) -> np.ndarray:
+        """One feature vector for each of these rows; zeros for an unreadable one."""
+
+        def preparer(n: int) -> Prepare:
+            return partial(_input_from, self.recipe, scan.copy(rows[n]))
+
         keys = [key.decode() for key in scan.facts["copy_hash"][rows]]
-        return self.encode(keys, lambda n: self.recipe(scan.picture(rows[n])), title)
+        return self._gather(keys, preparer, title, progress, engine or Engine())
 
     def encode(
-        self, keys: Sequence[str], prepare: Callable[[int], np.ndarray], title: str
+        self,
+        keys: Sequence[str],
+        prepare: Callable[[int], np.ndarray],
+        title: str,
+        progress: Progress,
     ) -> np.ndarray:
         """One feature vector per key. `prepare(n)` makes the input that the nth key stands for."""
-        first = {key: n for n, key in reversed(list(enumerate(keys)))}
-        found = {key: value for key in first if (value := self._shelf.get(key))}
-        missing = sorted(n for key, n in first.items() if key not in found)
-        if missing:
-            with self.progress.track(title, len(missing)) as advance:
-                vectors = zip(missing, self._stream(missing, prepare, advance), strict=True)
-                for shard in chunks(vectors, SHARD):
-                    new = {keys[n]: vector.astype(np.float16).tobytes() for n, vector in shard}
-                    self._shelf.put(new)
-                    found.update(new)
-        joined = np.frombuffer(b"".join(found[key] for key in keys), np.float16)
-        return joined.reshape(len(keys), -1).astype(np.float32)
+        return self._gather(keys, lambda n: partial(prepare, n), title, progress, Engine())
 
-    def _stream(
+    def _gather(
         self,
-        items: Iterable[int],
-        prepare: Callable[[int], np.ndarray],
-        advance: Callable[[int], None],
-    ) -> Iterator[np.ndarray]:
-        """Threads decode the next batches while the network runs."""
-        batches = chunks(items, self.device.batch)
-        for batch in threaded(lambda part: np.stack([prepare(n) for n in part]), batches):
-            yield from self._network(batch)
-            advance(len(batch))
+        keys: Sequence[str],
+        preparer: Callable[[int], Prepare],
+        title: str,
+        progress: Progress,
+        engine: Engine,
+    ) -> np.ndarray:
+        first: dict[str, int] = {}
+        source = np.array([first.setdefault(key, n) for n, key in enumerate(keys)])
+        first.pop("", None)
+
+        def found() -> Iterator[tuple[int, bytes]]:
+            missing = []
+            for key, n in first.items():
+                if stored := self.shelf.get(key):
+                    yield n, stored
+                else:
+                    missing.append(n)
+            if missing:
+                with progress.track(title, len(missing)) as advance:
+                    made = engine.run(self, ((keys[n], preparer(n)) for n in missing), self.device)
+                    for n, stored in zip(missing, made, strict=True):
+                        yield n, stored
+                        advance(1)
+
+        vectors = np.zeros((len(keys), 0), np.float32)
+        for n, stored in found():
+            vector = np.frombuffer(stored, np.float16)
+            if not vectors.size:  # Only a network's output tells its width.
+                vectors = self.cache.zeros((len(keys), len(vector)))
+            vectors[n] = vector
+        for n in np.flatnonzero(source != np.arange(len(keys))).tolist():
+            vectors[n] = vectors[source[n]]
+        return vectors
+
+
+def _input_from(recipe: Recipe, copy: WorkingCopy) -> np.ndarray:
+    return recipe(copy.picture(SHORT_SIDE if recipe.crop else recipe.size))

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from auditor.cache import Cache
 from auditor.evidence.embeddings import Embeddings
-from auditor.evidence.linear import WIDTH, Projection
+from auditor.evidence.linear import MOST_FITTED, WIDTH, Projection
+from auditor.evidence.parallel import blocks
 from auditor.evidence.scan import Scan
 from auditor.inputs.samples import Samples
 
@@ -16,7 +18,11 @@ class Features:
     project: Projection
 
 
-def measure(samples: Samples, scan: Scan, embeddings: Embeddings) -> Features:
+def measure(samples: Samples, scan: Scan, embeddings: Embeddings, cache: Cache) -> Features:
     width = max(WIDTH, *(2 * len(target.classes) for target in samples.targets))
-    project = Projection.of(embeddings.vectors[scan.readable], width)
-    return Features(project(embeddings.vectors), project)
+    rows = np.flatnonzero(scan.readable)
+    project = Projection.of(embeddings.vectors[rows[:: -(-len(rows) // MOST_FITTED)]], width)
+    vectors = cache.zeros((len(scan.readable), project.axes.shape[1]))
+    for block in blocks(len(vectors)):
+        vectors[block] = project(embeddings.vectors[block])
+    return Features(vectors, project)

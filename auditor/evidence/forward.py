@@ -1,35 +1,44 @@
 """A network made fast for inference."""
 
 import copy
+import threading
+from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from auditor.evidence.batches import ShrinkingBatches
 from auditor.evidence.device import Device
+from auditor.evidence.transformers import streamline
 
 
 class FastNetwork:
-    """Takes over `model`: BatchNorm folded, channels-last, in the device's precision."""
+    """Takes over `model`: folded, channels-last, in the device's precision. Thread-safe."""
 
-    def __init__(self, model: nn.Module, example: np.ndarray, device: Device) -> None:
+    def __init__(
+        self, model: nn.Module, example: np.ndarray, device: Device, int8: bool = False
+    ) -> None:
         self.device, self.dtype = device, getattr(torch, device.precision)
         model = fold_batch_norm(model.eval(), torch.from_numpy(example))
-        self.model = model.to(device.name, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        streamline(model, int8)
+        placed: Any = model  # torch's annotations lack this form of `to`.
+        self.model = placed.to(device.name, self.dtype, memory_format=torch.channels_last)
+        self._batches = ShrinkingBatches(device)
+        # A GPU takes one batch at a time, while the other threads decode and pin the next.
+        self._turn = nullcontext() if device.is_cpu else threading.Lock()
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
-        inputs = torch.from_numpy(batch)
+        inputs = torch.from_numpy(batch).to(self.dtype, memory_format=torch.channels_last)
         if self.device.name.startswith("cuda"):
             inputs = inputs.pin_memory()
-        try:
-            with torch.inference_mode():
-                inputs = inputs.to(self.device.name, self.dtype, non_blocking=inputs.is_pinned())
-                outputs = self.model(inputs.contiguous(memory_format=torch.channels_last))
-                return np.asarray(outputs.float().cpu().numpy())
-        except torch.OutOfMemoryError:
-            if len(batch) == 1:
-                raise
-        return np.concatenate([self(half) for half in np.array_split(batch, 2)])
+        with self._turn, torch.inference_mode():
+            return np.concatenate(self._batches.map(self._forward, inputs))
+
+    def _forward(self, inputs: torch.Tensor) -> np.ndarray:
+        outputs = self.model(inputs.to(self.device.name, non_blocking=True))
+        return np.asarray(outputs.float().cpu().numpy())
 
 
 @torch.no_grad()

@@ -1,23 +1,28 @@
 """How likely each label is to be wrong, from probes that never saw the image or its kin."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from auditor.cache import Cache
 from auditor.errors import Unavailable
 from auditor.evidence import linear
 from auditor.evidence.class_shifts import ClassShift
 from auditor.evidence.copies import Copies
-from auditor.evidence.features import Features
 from auditor.evidence.kin import Kin
-from auditor.evidence.noise_model import Noise, fit_noise
+from auditor.evidence.noise_model import fit_noise
+from auditor.evidence.parallel import blocks
 from auditor.evidence.predictions import Predictions
 from auditor.evidence.scan import Scan
-from auditor.evidence.search import nearest
+from auditor.evidence.search import Index
+from auditor.evidence.second_look import SecondLook
 from auditor.inputs.samples import Target
 
 LEAST_PER_CLASS = 5
 NEIGHBOURS, NEIGHBOURS_SHARE = 10, 0.3
+CELLS_VISITED = 4  # Few, since any near image has an opinion worth mixing in.
+MOST_CELLS = 20_000_000  # Images times classes, in memory at once.
 
 
 @dataclass(frozen=True)
@@ -28,15 +33,17 @@ class LabelAudit:
     disputed: np.ndarray  # Whether cleanlab's confident learning picks the row out.
     strength: float  # The accuracy that the probe would have on true labels.
     too_small: list[str]  # Classes with too few pictures to judge.
+    seen_again: int  # How many images got a second look.
 
 
 def measure(
     target: Target,
     scan: Scan,
-    features: Features,
+    second_look: SecondLook,
     copies: Copies,
     kin: Kin,
     class_shifts: dict[str, list[ClassShift]],
+    cache: Cache,
 ) -> LabelAudit:
     usable = scan.readable & target.labelled
     for shift in class_shifts[target.name]:
@@ -47,47 +54,76 @@ def measure(
         raise Unavailable(
             f"Judging labels needs two classes with {LEAST_PER_CLASS} or more unrelated pictures."
         )
-    vectors, labels, places = features.vectors[rows], target.labels[rows], np.arange(len(rows))
-    judge = _Judge(vectors, kin.folds(rows, labels))
+    labels, classes = target.labels[rows], len(target.classes)
+    folds = kin.folds(rows, labels)
+    fitter = linear.fit if target.multilabel else _fit_twice
+    vectors, seen_again = second_look(rows, labels, classes, folds, fitter)
+    judge = _Judge(vectors, rows, folds, cache)
     if target.multilabel:
-        probabilities, right = labels.astype(np.float32), np.ones(labels.shape)
+        probabilities, right = labels.astype(np.float32), np.ones(labels.shape, np.float32)
         disputed, strengths = np.zeros(len(rows), bool), []
         for k in np.flatnonzero(enough & ((~labels).sum(0) >= LEAST_PER_CLASS)):
-            present = labels[:, k].astype(int)
-            seen, noise, picked = judge(present, 2)
-            probabilities[:, k] = seen[:, 1]
+            found = judge(labels[:, k].astype(int), 2)
+            probabilities[:, k] = found.probabilities[:, 1]
             # A label that the probe mostly misses is hard, not wrong.
-            if (seen[labels[:, k], 1] > 0.5).mean() > 0.5:
-                right[:, k] = noise.posterior[places, present]
-                disputed |= picked
-                strengths.append(noise.strength)
+            if (probabilities[labels[:, k], k] > 0.5).mean() > 0.5:
+                right[:, k] = 1 - found.wrong
+                disputed |= found.disputed
+                strengths.append(found.strength)
         wrong, strength = 1 - right.min(1), max(strengths, default=0.0)
         suggested = labels ^ ((right < 0.5) | (right == right.min(1, keepdims=True)))
     else:
-        probabilities, noise, disputed = judge(labels, len(target.classes))
-        wrong, strength = 1 - noise.posterior[places, labels], noise.strength
-        others = np.where(np.arange(len(target.classes)) == labels[:, None], -1, noise.posterior)
-        suggested = others.argmax(1)
+        probabilities, wrong, suggested, disputed, strength = judge(labels, classes)
     too_small = [name for name, ok in zip(target.classes, enough, strict=True) if not ok]
     opinion = Predictions(target, rows, probabilities, "in cross-validation")
-    return LabelAudit(opinion, wrong, suggested, disputed, strength, too_small)
+    return LabelAudit(opinion, wrong, suggested, disputed, strength, too_small, seen_again)
+
+
+class _Verdicts(NamedTuple):
+    probabilities: np.ndarray
+    wrong: np.ndarray
+    suggested: np.ndarray
+    disputed: np.ndarray
+    strength: float
 
 
 class _Judge:
-    def __init__(self, vectors: np.ndarray, folds: np.ndarray) -> None:
-        self.vectors, self.folds = vectors, folds
+    def __init__(
+        self, vectors: np.ndarray, rows: np.ndarray, folds: np.ndarray, cache: Cache
+    ) -> None:
+        self.vectors, self.rows, self.folds, self.cache = vectors, rows, folds, cache
         # In a small class, ten neighbours would reach into the next one.
-        count = int(np.clip(len(vectors) // 30, 1, NEIGHBOURS))
-        self.neighbours = nearest(vectors, vectors, count, without=np.arange(len(vectors)))[0]
+        count = int(np.clip(len(rows) // 30, 1, NEIGHBOURS))
+        self.neighbours = Index(vectors, rows, CELLS_VISITED).neighbours(count)[0]
 
-    def __call__(self, labels: np.ndarray, classes: int) -> tuple[np.ndarray, Noise, np.ndarray]:
+    def __call__(self, labels: np.ndarray, classes: int) -> _Verdicts:
         from cleanlab.filter import find_label_issues
 
-        own = linear.out_of_fold(self.vectors, labels, classes, self.folds, _fit_twice)
-        around = sum(own[column] for column in self.neighbours.T) / self.neighbours.shape[1]
-        probabilities = (1 - NEIGHBOURS_SHARE) * own + NEIGHBOURS_SHARE * around
-        disputed = find_label_issues(labels, probabilities, n_jobs=1)
-        return probabilities, fit_noise(probabilities, labels), disputed
+        probabilities = self._probabilities(labels, classes)
+        wrong, suggested, disputed = (np.zeros(len(labels), t) for t in (np.float32, int, bool))
+        # A large set is judged in random parts, with the noise of the first.
+        order = np.random.default_rng(0).permutation(len(labels))
+        parts = [np.sort(p) for p in np.array_split(order, -(-probabilities.size // MOST_CELLS))]
+        noise = fit_noise(probabilities[parts[0]], labels[parts[0]])
+        for part in parts:
+            seen, given = probabilities[part], labels[part]
+            posterior, own = noise.posterior(seen, given), (np.arange(len(part)), given)
+            wrong[part], posterior[own] = 1 - posterior[own], -1
+            suggested[part] = posterior.argmax(1)
+            if len(np.unique(given)) > 1:
+                disputed[part] = find_label_issues(given, seen, n_jobs=1)
+        return _Verdicts(probabilities, wrong, suggested, disputed, noise.strength)
+
+    def _probabilities(self, labels: np.ndarray, classes: int) -> np.ndarray:
+        vectors, rows, folds = self.vectors, self.rows, self.folds
+        models = linear.fold_models(vectors, rows, labels, classes, folds, _fit_twice)
+        own = linear.predict_folds(models, vectors, rows, folds, self.cache.zeros)
+        mixed = self.cache.zeros(own.shape)
+        for block in blocks(len(own)):
+            near = self.neighbours[block]
+            around = sum(own[column] for column in near.T) / near.shape[1]
+            mixed[block] = (1 - NEIGHBOURS_SHARE) * own[block] + NEIGHBOURS_SHARE * around
+        return mixed
 
 
 def _fit_twice(features: np.ndarray, labels: np.ndarray, classes: int) -> linear.Linear:

@@ -1,6 +1,7 @@
 """What each kind of leak adds to the probe's score, found by training again without it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -38,16 +39,19 @@ def measure(
     held_out, where = held_out_rows(samples, usable)
     if len(train) < LEAST_IMAGES or not len(held_out):
         return {}
+    is_sampled = len(train) > linear.MOST_FITTED
 
     def score(rows: np.ndarray) -> float:
         x, y = features.vectors, target.labels
-        model = linear.fit(x[rows], y[rows], len(target.classes), STRENGTH)
-        predicted = linear.decide(model(x[held_out]), target.multilabel)
-        return float(linear.hits(predicted, y[held_out]).mean())
+        fitter = partial(linear.fit, strength=STRENGTH)
+        model = linear.fit_rows(x, rows, y[rows], len(target.classes), fitter)
+        return float(linear.hits(model.decide(x, held_out), y[held_out]).mean())
 
     prices, shipped = {}, score(train)
     for kind in ("pictures", "groups", "scenes"):
         kept = np.setdiff1d(train, getattr(leaks, kind).sources)
+        if is_sampled and len(kept) < len(train):
+            continue  # A sample would lack most of the copies, and so understate their price.
         if len(kept) == len(train):
             prices[kind] = Price(where, shipped, shipped, shipped, 0)
         elif len(kept) >= 2:

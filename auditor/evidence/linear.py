@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, softmax
+
+from auditor.evidence.parallel import blocks, one_blas_thread, threaded
+from auditor.inputs.sampling import main_labels, turns
 
 FOLDS = 5
 WIDTH = 256
 MOST_FITTED = 50_000
+LEAST_FITTED_PER_CLASS = 20
 
 
 @dataclass(frozen=True)
@@ -21,13 +25,12 @@ class Projection:
 
     @classmethod
     def of(cls, features: np.ndarray, width: int = WIDTH) -> "Projection":
-        some = features[:: -(-len(features) // MOST_FITTED)]
-        centred = some - some.mean(0)
-        if len(some) < some.shape[1]:
+        centred = features - features.mean(0)
+        if len(features) < features.shape[1]:
             axes = np.linalg.svd(centred, full_matrices=False)[2][:width].T
         else:
             axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :width]
-        return cls(some.mean(0), np.ascontiguousarray(axes))
+        return cls(features.mean(0), np.ascontiguousarray(axes))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         reduced = (features - self.centre) @ self.axes
@@ -44,12 +47,18 @@ class Linear:
         logits = features @ self.weights + self.bias
         return np.asarray(expit(logits) if self.multilabel else softmax(logits, axis=1))
 
+    def decide(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        parts = (self(features[rows[block]]) for block in blocks(len(rows)))
+        return np.concatenate([decide(part, self.multilabel) for part in parts])
+
+
+Fitter = Callable[[np.ndarray, np.ndarray, int], Linear]
+
 
 def fit(features: np.ndarray, labels: np.ndarray, classes: int, strength: float = 10.0) -> Linear:
     """As scikit-learn's LogisticRegression(C=strength), but in one float32 fit for all labels of
     multi-label data, and with a column for classes that these rows lack."""
-    step = max(1, -(-len(features) // MOST_FITTED))
-    features, labels = np.ascontiguousarray(features[::step], np.float32), labels[::step]
+    features = np.ascontiguousarray(features, np.float32)
     multilabel, (count, width) = labels.ndim == 2, features.shape
     rows, penalty = np.arange(count), 1 / strength
 
@@ -60,8 +69,11 @@ def fit(features: np.ndarray, labels: np.ndarray, classes: int, strength: float 
         if multilabel:
             loss, error = (np.logaddexp(0, logits) - logits * labels).sum(), expit(logits) - labels
         else:
-            logs = log_softmax(logits, axis=1)
-            loss, error = -logs[rows, labels].sum(), np.exp(logs)
+            logits -= logits.max(1, keepdims=True)
+            error = np.exp(logits)
+            totals = error.sum(1, keepdims=True)
+            loss = (np.log(totals[:, 0]) - logits[rows, labels]).sum()
+            error /= totals
             error[rows, labels] -= 1
         # The slight pull on the bias keeps that of an absent class finite.
         loss += penalty / 2 * (weights**2).sum() + 1e-3 / 2 * (bias**2).sum()
@@ -70,9 +82,29 @@ def fit(features: np.ndarray, labels: np.ndarray, classes: int, strength: float 
 
     options = {"maxiter": 100, "gtol": 1e-5, "ftol": 1e-5}
     start = np.zeros((width + 1) * classes)
-    best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x
+    with one_blas_thread():
+        best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x
     parameters = best.astype(np.float32).reshape(width + 1, classes)
     return Linear(parameters[:-1], parameters[-1], multilabel)
+
+
+def fit_rows(
+    features: np.ndarray, rows: np.ndarray, labels: np.ndarray, classes: int, fitter: Fitter = fit
+) -> Linear:
+    """On these rows, or on a sample of many in which no class is lost. `labels` go with `rows`."""
+    if len(rows) > MOST_FITTED:
+        order = np.random.default_rng(0).permutation(len(rows))
+        turn = turns(main_labels(labels)[order])
+        some = np.sort(
+            order[(turn < LEAST_FITTED_PER_CLASS) | (np.arange(len(rows)) < MOST_FITTED)]
+        )
+        rows, labels = rows[some], labels[some]
+    return fitter(features[rows], labels, classes)
+
+
+def sampling_note(rows: int) -> str:
+    """A sentence for a summary, after a space; nothing if all of so many rows are fitted."""
+    return f" The probe learned from a sample of about {MOST_FITTED:,}." * (rows > MOST_FITTED)
 
 
 def decide(probabilities: np.ndarray, multilabel: bool) -> np.ndarray:
@@ -89,33 +121,61 @@ def deal_folds(labels: np.ndarray, groups: np.ndarray, order: np.ndarray) -> np.
 
     `order` is a random rank per row that follows from content, so that names do not matter.
     """
-    if labels.ndim == 2:  # Spread by each row's rarest label.
-        labels = np.argmax(labels / np.maximum(labels.sum(0), 1), axis=1)
-    by_order = np.argsort(order, kind="stable")
+    labels, by_order = main_labels(labels), np.argsort(order, kind="stable")
     _, first, group, sizes = np.unique(
         groups[by_order], return_index=True, return_inverse=True, return_counts=True
     )
-    load, total = np.zeros((labels.max() + 1, FOLDS)), np.zeros(FOLDS)
-    fold_of = np.zeros(len(sizes), int)
-    for index in np.lexsort((first, -sizes)):
-        label = labels[by_order[first[index]]]
-        fold_of[index] = fold = np.argmin(load[label] + total / (len(labels) + 1))
-        load[label, fold] += sizes[index]
-        total[fold] += sizes[index]
+    load, total = [[0] * FOLDS for _ in range(labels.max() + 1)], [0] * FOLDS
+    fold_of, queue = np.zeros(len(sizes), int), np.lexsort((first, -sizes))
+    dealt = np.column_stack([queue, labels[by_order[first[queue]]], sizes[queue]])
+    for index, label, size in dealt.tolist():
+        burdens = list(zip(load[label], total, strict=True))
+        fold_of[index] = fold = burdens.index(min(burdens))
+        load[label][fold] += size
+        total[fold] += size
     folds = np.zeros(len(labels), int)
     folds[by_order] = fold_of[group]
     return folds
 
 
-def out_of_fold(
+def fold_models(
     features: np.ndarray,
+    rows: np.ndarray,
     labels: np.ndarray,
     classes: int,
     folds: np.ndarray,
-    fitter: Callable[[np.ndarray, np.ndarray, int], Linear] = fit,
+    fitter: Fitter = fit,
+) -> dict[int, Linear]:
+    """For each fold, a model that has not seen it. `labels` and `folds` go with `rows`."""
+
+    def without(fold: int) -> Linear:
+        return fit_rows(features, rows[folds != fold], labels[folds != fold], classes, fitter)
+
+    names = np.unique(folds).tolist()
+    with one_blas_thread():
+        return dict(zip(names, threaded(without, names), strict=True))
+
+
+def predict_folds(
+    models: dict[int, Linear],
+    features: np.ndarray,
+    rows: np.ndarray,
+    folds: np.ndarray,
+    zeros: Callable[..., np.ndarray] = np.zeros,
 ) -> np.ndarray:
-    probabilities = np.zeros((len(labels), classes), np.float32)
-    for fold in np.unique(folds):
-        held = folds == fold
-        probabilities[held] = fitter(features[~held], labels[~held], classes)(features[held])
+    """`zeros` may be the cache's, which keeps a large result on disk."""
+    classes = len(next(iter(models.values())).bias)
+    probabilities = zeros((len(rows), classes), np.float32)
+    for fold, model in models.items():
+        held = np.flatnonzero(folds == fold)
+        for block in blocks(len(held)):
+            probabilities[held[block]] = model(features[rows[held[block]]])
     return probabilities
+
+
+def out_of_fold(
+    features: np.ndarray, labels: np.ndarray, classes: int, folds: np.ndarray, fitter: Fitter = fit
+) -> np.ndarray:
+    rows = np.arange(len(labels))
+    models = fold_models(features, rows, labels, classes, folds, fitter)
+    return predict_folds(models, features, rows, folds)

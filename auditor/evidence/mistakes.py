@@ -12,7 +12,6 @@ from auditor.evidence.predictions import Predictions
 from auditor.evidence.probe import Probe
 from auditor.evidence.scan import Scan
 from auditor.evidence.scores import Scores
-from auditor.evidence.search import nearest
 from auditor.evidence.trained import split_scores
 from auditor.inputs.pixels import encode_jpeg
 from auditor.inputs.samples import Samples, Target
@@ -53,7 +52,8 @@ def measure(
         second = np.take_along_axis(everywhere[rows], classes, 1)
     first, vectors = rows[:EXPLAINED], embeddings.vectors
     train = np.setdiff1d(probe.train, first)
-    near = train[nearest(vectors[first], vectors[train], NEIGHBOURS)[0]]
+    likeness = (vectors[first] @ vectors.T)[:, train]
+    near = train[np.argsort(-likeness, axis=1, kind="stable")[:, :NEIGHBOURS]]
     attention = [_attention(classifier, scan.picture(row)) if classifier else None for row in first]
     return Mistakes(
         scores.name if scores else "The frozen probe", scored, places, second, near, attention

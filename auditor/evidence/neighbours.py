@@ -6,7 +6,7 @@ import numpy as np
 
 from auditor.evidence.embeddings import Embeddings
 from auditor.evidence.scan import Scan
-from auditor.evidence.search import nearest
+from auditor.evidence.search import Index
 
 COUNT = 20
 
@@ -23,10 +23,10 @@ class Neighbours:
 def measure(scan: Scan, embeddings: Embeddings) -> Neighbours:
     original = np.arange(len(scan.readable))
     first: dict[object, int] = {}
+    pixels = scan.facts["pixel_hash"].tolist()
     for row in np.flatnonzero(scan.readable).tolist():
-        original[row] = first.setdefault(scan.facts["pixel_hash"][row] or scan.digests[row], row)
-    distinct = np.array(list(first.values()))
-    vectors = embeddings.vectors[distinct]
-    found, similarity = nearest(vectors, vectors, COUNT, without=np.arange(len(distinct)))
+        original[row] = first.setdefault(pixels[row] or scan.digests[row], row)
+    distinct = np.array(list(first.values()), np.int32)
+    found, similarity = Index(embeddings.vectors, distinct).neighbours(COUNT)
     place = np.minimum(np.searchsorted(distinct, original), len(distinct) - 1)
     return Neighbours(original, distinct[found][place], similarity[place] * scan.readable[:, None])

@@ -21,12 +21,17 @@ MOST_CELLS = 200_000
 
 @dataclass(frozen=True)
 class Noise:
-    posterior: np.ndarray  # For each row, the probability of each true class, given its label.
+    sharpness: float
+    flips: np.ndarray
     strength: float  # The accuracy that the probe would have on true labels, by this model.
+
+    def posterior(self, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """For each row, the probability of each true class, given its label."""
+        return _posterior(_logs(probabilities) * self.sharpness, labels, self.flips)
 
 
 def fit_noise(probabilities: np.ndarray, labels: np.ndarray) -> Noise:
-    logs, classes = np.log(np.maximum(probabilities, 1e-9)), probabilities.shape[1]
+    logs, classes = _logs(probabilities), probabilities.shape[1]
     # A weak probe and noisy labels look much alike, so start from the least noise that fits.
     surprises = np.array([_sharpness(logs, labels, _even_flips(r, classes))[1] for r in RATES])
     least = RATES[int(np.argmax(surprises <= surprises.min() + 2))]
@@ -40,7 +45,11 @@ def fit_noise(probabilities: np.ndarray, labels: np.ndarray) -> Noise:
         counts += PRIOR_IMAGES * _even_flips(rate, classes)
         flips = counts / counts.sum(1, keepdims=True)
     strength = float(softmax(logs * sharpness, axis=1).max(1).mean())
-    return Noise(_posterior(logs * max(sharpness, LEAST_SHARPNESS), labels, flips), strength)
+    return Noise(max(sharpness, LEAST_SHARPNESS), flips, strength)
+
+
+def _logs(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(probabilities, 1e-9))
 
 
 def _posterior(logits: np.ndarray, labels: np.ndarray, flips: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from auditor.evidence.linear import decide, hits
+from auditor.evidence.parallel import blocks
 from auditor.evidence.statistics import wilson
 from auditor.inputs.samples import Target
 
@@ -23,7 +24,8 @@ class Predictions:
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        return decide(self.probabilities, self.target.multilabel)
+        parts = (self.probabilities[block] for block in blocks(max(len(self.rows), 1)))
+        return np.concatenate([decide(part, self.target.multilabel) for part in parts])
 
     @cached_property
     def right(self) -> np.ndarray:
@@ -68,14 +70,16 @@ class Predictions:
     def beats_chance(self, z: float = 2.5) -> bool:
         """Whether the probabilities follow the labels better than they would shuffled ones, even if
         a rare class is never chosen. Rows that all have one label cannot say no."""
-        centred = self.probabilities - self.probabilities.mean(0)
-        shares = self.tallies[1] / len(self.rows)
-        if self.target.multilabel:
-            agreement = (centred * self.labels).sum()
-            variance = ((centred**2) @ (shares * (1 - shares))).sum()
-        else:
-            agreement = centred[np.arange(len(self.rows)), self.labels].sum()
-            variance = ((centred**2) @ shares - (centred @ shares) ** 2).sum()
+        mean, labels = self.probabilities.mean(0, np.float64), self.labels
+        shares, agreement, variance = self.tallies[1] / len(self.rows), 0.0, 0.0
+        for block in blocks(len(labels)):
+            centred = self.probabilities[block] - mean
+            if self.target.multilabel:
+                agreement += (centred * labels[block]).sum()
+                variance += ((centred**2) @ (shares * (1 - shares))).sum()
+            else:
+                agreement += centred[np.arange(len(centred)), labels[block]].sum()
+                variance += ((centred**2) @ shares - (centred @ shares) ** 2).sum()
         return bool(np.isin(shares, (0, 1)).all() or agreement > z * np.sqrt(max(variance, 1e-12)))
 
     def only(self, keep: np.ndarray, where: str = "") -> "Predictions":

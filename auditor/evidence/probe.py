@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor import words
+from auditor.cache import Cache
 from auditor.errors import Unavailable
 from auditor.evidence import linear
 from auditor.evidence.features import Features
@@ -30,7 +31,9 @@ def held_out_rows(samples: Samples, usable: np.ndarray) -> tuple[np.ndarray, str
     return rows, "on " + words.listing(s for s in ("val", "test") if s in samples.splits[rows])
 
 
-def measure(samples: Samples, target: Target, scan: Scan, features: Features, kin: Kin) -> Probe:
+def measure(
+    samples: Samples, target: Target, scan: Scan, features: Features, kin: Kin, cache: Cache
+) -> Probe:
     usable = scan.readable & target.labelled
     train = np.flatnonzero(usable & (samples.splits == "train"))
     distinct = len(np.unique(kin.family[train]))
@@ -40,13 +43,15 @@ def measure(samples: Samples, target: Target, scan: Scan, features: Features, ki
             f"group, and there {words.are(len(train))} {len(train)}."
         )
     x, y, classes = features.vectors, target.labels, len(target.classes)
-    model = linear.fit(x[train], y[train], classes)
+    model = linear.fit_rows(x, train, y[train], classes)
     rows, where = held_out_rows(samples, usable)
     if cross_validated := not len(rows):
         rows, where = train, "in cross-validation"
-        probabilities = linear.out_of_fold(x[rows], y[rows], classes, kin.folds(rows, y[rows]))
+        folds = kin.folds(rows, y[rows])
+        models = linear.fold_models(x, rows, y[rows], classes, folds)
     else:
-        probabilities = model(x[rows])
+        folds, models = np.zeros(len(rows), int), {0: model}
+    probabilities = linear.predict_folds(models, x, rows, folds, cache.zeros)
     prior = np.broadcast_to(target.counts(train) / len(train), probabilities.shape)
     held_out, majority = (Predictions(target, rows, p, where) for p in (probabilities, prior))
     return Probe(model, train, held_out, majority, cross_validated)

@@ -8,6 +8,7 @@ from auditor.cache import Cache
 from auditor.config import Config
 from auditor.errors import AuditError, Unavailable
 from auditor.evidence.embeddings import Embeddings, unit
+from auditor.evidence.engine import Engine
 from auditor.evidence.scan import Scan, scan_files
 from auditor.exhibits import Tile
 from auditor.inputs.samples import Samples
@@ -38,10 +39,10 @@ def measure(
 ) -> Production:
     if deploy_files is None:
         raise Unavailable("This needs images from production; give --deploy FOLDER.")
-    scan = scan_files(deploy_files, cache, progress)
+    scan = scan_files(deploy_files, cache, progress, Engine())
     rows = scan.sample(scan.readable, MOST, config.seed)
     if not len(rows):
         raise AuditError(f"No image in {config.deploy} can be read ({scan.errors[0]}); mend that.")
     return Production(
-        scan, rows, unit(embeddings.encoder.rows(scan, rows, "Looking at production"))
+        scan, rows, unit(embeddings.encoder.rows(scan, rows, "Looking at production", progress))
     )

@@ -14,7 +14,7 @@ from auditor.errors import AuditError
 from auditor.evidence import linear
 from auditor.evidence.scan import Scan
 from auditor.inputs.pixels import decode
-from auditor.inputs.recipe import Recipe
+from auditor.inputs.recipe import IMAGENET, Recipe
 from auditor.inputs.samples import Samples
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 IMAGES, CLASSES = 32, 8
 NORMALIZATIONS = (
-    ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+    IMAGENET,
     ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5)),
     ((0.0, 0.0, 0.0), (1.0, 1.0, 1.0)),
     ((0.0, 0.0, 0.0), (1 / 255,) * 3),

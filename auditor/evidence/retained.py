@@ -55,8 +55,8 @@ def measure(
         raise Unavailable("Comparing features needs 20 held-out images.")
     # At the trained model's size, or a smaller input would pass for forgetting.
     recipe = backbone.recipe_at(min(classifier.pipeline.size or (224,)))
-    before = Encoder(backbone, recipe, device, cache, progress).rows(
-        scan, rows, f"Probing {backbone.name}"
+    before = Encoder(backbone, recipe, device, cache).rows(
+        scan, rows, f"Probing {backbone.name}", progress
     )
     after = scores.features[np.searchsorted(scores.rows, rows)]
     return Retained(rows, *(linear.Projection.of(unit(x))(unit(x)) for x in (before, after)))

@@ -1,21 +1,20 @@
 """The pass over the files. Each is opened once; later stages read its small working copy."""
 
-import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from PIL import Image
 
 from auditor import words
-from auditor.cache import Cache, Shelf, code_version
+from auditor.cache import Cache
 from auditor.errors import AuditError
-from auditor.evidence.parallel import chunks, threaded
-from auditor.evidence.survey import FACTS, content_hash, survey
-from auditor.inputs.pixels import Undecodable, encode_jpeg
+from auditor.evidence.engine import Engine
+from auditor.evidence.reading import Reading, WorkingCopy
+from auditor.evidence.survey import FACTS
+from auditor.inputs.pixels import encode_jpeg
 from auditor.inputs.samples import Samples
+from auditor.inputs.tree import content_hash
 from auditor.progress import Progress
-
-SHARD = 256
 
 
 @dataclass(frozen=True)
@@ -25,15 +24,14 @@ class Scan:
     facts: np.ndarray  # One FACTS record per row; zeros where the image is unreadable.
     errors: dict[int, str]
     readable: np.ndarray
-    copies: Shelf
+    reading: Reading
+    _lots: dict[int, np.ndarray] = field(default_factory=dict)  # One per row, by the seed.
+
+    def copy(self, row: int) -> WorkingCopy:
+        return WorkingCopy(self.reading, self.digests[row], self.samples.opener(row))
 
     def picture(self, row: int) -> Image.Image:
-        """The working copy: upright RGB, at most 224 pixels on its shorter side."""
-        stored = self.copies.get(self.digests[row])
-        if stored is None:
-            stored = survey(self.samples.read(row))[1]
-            self.copies.put({self.digests[row]: stored})
-        return Image.open(io.BytesIO(stored), formats=("JPEG", "PNG")).convert("RGB")
+        return self.copy(row).picture()
 
     def thumbnail(self, row: int, side: int = 160) -> bytes:
         picture = self.picture(row)
@@ -46,13 +44,15 @@ class Scan:
         Names and labels play no part, and adding a few images changes few of the picks, so that
         what was cached for the sample stays useful.
         """
-        first = {self.digests[row]: row for row in np.flatnonzero(among & self.readable)[::-1]}
-        order = sorted(first, key=lambda digest: content_hash(f"{seed}{digest}".encode()))
-        return np.array([first[digest] for digest in order[:size]], int)
+        if seed not in self._lots:
+            lots = (int(content_hash(f"{seed}{one}".encode())[:16], 16) for one in self.digests)
+            self._lots[seed] = np.fromiter(lots, np.uint64)
+        rows = np.flatnonzero(among & self.readable)
+        return rows[np.unique(self._lots[seed][rows], return_index=True)[1][:size]]
 
 
-def measure(samples: Samples, cache: Cache, progress: Progress) -> Scan:
-    scan = scan_files(samples, cache, progress)
+def measure(samples: Samples, cache: Cache, progress: Progress, engine: Engine) -> Scan:
+    scan = scan_files(samples, cache, progress, engine)
     if not scan.readable.any():
         raise AuditError(
             f"None of the {words.count(len(samples), 'image')} can be read ({samples.paths[0]}: "
@@ -61,37 +61,16 @@ def measure(samples: Samples, cache: Cache, progress: Progress) -> Scan:
     return scan
 
 
-def scan_files(samples: Samples, cache: Cache, progress: Progress) -> Scan:
-    code = code_version("inputs/pixels.py", "evidence/survey.py", "limits.py", "pillow")
-    known, copies = cache.shelf("facts", code), cache.shelf("pictures", code)
-
-    def look(row: int) -> tuple[str, bytes | str, bytes | None]:
-        """The digest, the facts or what is wrong, and the working copy if it is new."""
-        digest = ""
-        try:
-            data = samples.read(row)
-            digest = content_hash(data)
-            if digest in copies and (record := known.get(digest)):
-                return digest, record, None
-            return digest, *survey(data)
-        except FileNotFoundError:
-            return digest, "the file is missing", None
-        except (OSError, Undecodable) as error:
-            return digest, words.first_line(error), None
-
-    digests, errors = [""] * len(samples), {}
+def scan_files(samples: Samples, cache: Cache, progress: Progress, engine: Engine) -> Scan:
+    reading, digests, errors = Reading(cache), [], {}
     facts = np.zeros(len(samples), FACTS)
     with progress.track("Reading images", len(samples)) as advance:
-        for shard in chunks(enumerate(threaded(look, range(len(samples)))), SHARD):
-            new_facts, new_copies = {}, {}
-            for row, (digests[row], record, copy) in shard:
-                if isinstance(record, str):
-                    errors[row] = record
-                    continue
+        found = engine.run(reading, map(samples.opener, range(len(samples))))
+        for row, (digest, record) in enumerate(found):
+            digests.append(digest)
+            if isinstance(record, str):
+                errors[row] = record
+            else:
                 facts[row] = np.frombuffer(record, FACTS)[0]
-                if copy is not None:
-                    new_facts[digests[row]], new_copies[digests[row]] = record, copy
-            copies.put(new_copies)
-            known.put(new_facts)
-            advance(len(shard))
-    return Scan(samples, digests, facts, errors, facts["width"] > 0, copies)
+            advance(1)
+    return Scan(samples, digests, facts, errors, facts["width"] > 0, reading)

@@ -41,7 +41,12 @@ def measure(
     elif config.predictions is not None:
         from auditor.inputs.prediction_table import read_predictions
 
-        rows, logits = read_predictions(config.predictions, samples, config.classes)
+        whole = samples.drawn_from or samples
+        rows, logits = read_predictions(config.predictions, whole, config.classes)
+        if samples.drawn_from:
+            drawn = np.isin(rows, samples.drawn_rows)
+            rows = np.searchsorted(samples.drawn_rows, rows[drawn])
+            logits = [own[drawn] for own in logits]
         rows, logits = rows[labelled[rows]], [own[labelled[rows]] for own in logits]
         if not len(rows):
             raise AuditError("The predictions cover no labelled image; give those for val or test.")

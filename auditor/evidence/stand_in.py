@@ -20,6 +20,7 @@ from auditor.evidence.trained import split_scores
 from auditor.inputs.outputs import probabilities
 from auditor.inputs.recipe import Recipe
 from auditor.inputs.samples import Samples, Target
+from auditor.progress import Progress
 
 PROBE_SAMPLE = 20
 
@@ -48,6 +49,7 @@ def measure(
     scan: Scan,
     kin: Kin,
     config: Config,
+    progress: Progress,
 ) -> StandIn:
     if classifier is None or scores is None:
         encoder, model = embeddings.encoder, probe.model
@@ -56,10 +58,12 @@ def measure(
             tried = kin.family[scan.sample(among, PROBE_SAMPLE, config.seed)]
             rows = probe.train[~np.isin(kin.family[probe.train], tried)]
             if len(rows) > len(probe.train) / 2:
-                model = linear.fit(features.vectors[rows], target.labels[rows], len(target.classes))
+                model = linear.fit_rows(
+                    features.vectors, rows, target.labels[rows], len(target.classes)
+                )
 
         def by_probe(keys: Sequence[str], prepare: Callable, title: str) -> np.ndarray:
-            return model(features.project(unit(encoder.encode(keys, prepare, title))))
+            return model(features.project(unit(encoder.encode(keys, prepare, title, progress))))
 
         return StandIn(
             "the probe", True, probe.held_out, encoder.recipe, encoder.recipe, False, by_probe

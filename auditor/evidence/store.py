@@ -5,16 +5,19 @@ import importlib
 import inspect
 import time
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
 from typing import Any
 
-from auditor.errors import AuditError
+from auditor.errors import AuditError, Unavailable
 from auditor.inputs.samples import Target
 
 
 @functools.cache
-def _provider(name: str) -> tuple[Callable[..., Any], tuple[str, ...]]:
+def _provider(name: str) -> tuple[Callable[..., Any], dict[str, bool]]:
+    """Its function, and whether it can do without each thing that it needs."""
     measure = importlib.import_module(f"auditor.evidence.{name}").measure
-    return measure, tuple(inspect.signature(measure).parameters)
+    needs = inspect.signature(measure).parameters
+    return measure, {need: parameter.default is None for need, parameter in needs.items()}
 
 
 class Store:
@@ -59,8 +62,11 @@ class Store:
 
     def _measure(self, name: str, target: Target | None) -> Any:
         measure, needs = _provider(name)
-        arguments = [self.get(need, target) for need in needs]
+        arguments = {}
+        for need, is_optional in needs.items():
+            with suppress(Unavailable) if is_optional else nullcontext():
+                arguments[need] = self.get(need, target)
         start = time.perf_counter()
-        value = measure(*arguments)
+        value = measure(**arguments)
         self.timings[name] = self.timings.get(name, 0.0) + time.perf_counter() - start
         return value

@@ -9,10 +9,11 @@ import numpy as np
 from PIL import Image
 
 from auditor.inputs import pixels
+from auditor.inputs.tree import content_hash
 
 SHORT_SIDE, LONG_SIDE = 224, 448  # Of the working copy, which all later stages read.
 LOSSLESS_UP_TO = 96 * 96
-TINY = 8
+TINY, SKETCH = 8, 32  # Sides of the squares that colour and likeness are first judged from.
 
 FACTS = np.dtype(
     [
@@ -38,39 +39,39 @@ FACTS = np.dtype(
 )
 
 
-def content_hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
-
-
-def pixel_hash(image: Image.Image) -> str:
-    return content_hash(repr(image.size).encode() + image.tobytes())
+def pixel_hash(image: Image.Image | np.ndarray) -> str:
+    values = np.asarray(image)
+    digest = hashlib.sha256(repr(values.shape).encode())
+    digest.update(values.data)
+    return digest.hexdigest()[:32]
 
 
 def survey(data: bytes) -> tuple[bytes, bytes]:
-    """The file's facts, as one FACTS record, and its working copy. Raises `Undecodable`."""
+    """One FACTS record, and the sketch followed by the working copy. Raises `Undecodable`."""
     decoded = pixels.decode(data, SHORT_SIDE)
-    small = _shrink(decoded.image)
-    copy = _encode(small)
+    values = np.asarray(decoded.image)
+    small = _shrink(values)
+    copy, coarse = _encode(small), cv2.resize(small, (SKETCH, SKETCH), interpolation=cv2.INTER_AREA)
     facts = {
         "width": decoded.size[0],
         "height": decoded.size[1],
         "bytes": len(data),
-        "pixel_hash": pixel_hash(decoded.image) if decoded.image.size == decoded.size else "",
+        "pixel_hash": pixel_hash(values) if decoded.image.size == decoded.size else "",
         "copy_hash": content_hash(copy),
-        **_looks(small),
+        **_looks(small, coarse),
     }
     record = tuple(facts[n] if n in facts else getattr(decoded, n) for n in FACTS.names or ())
-    return np.array(record, FACTS).tobytes(), copy
+    sketch = cv2.cvtColor(coarse, cv2.COLOR_RGB2GRAY)
+    return np.array(record, FACTS).tobytes(), sketch.tobytes() + copy
 
 
-def _shrink(image: Image.Image) -> np.ndarray:
-    scale = min(SHORT_SIDE / min(image.size), LONG_SIDE / max(image.size))
+def _shrink(values: np.ndarray) -> np.ndarray:
+    height, width = values.shape[:2]
+    scale = min(SHORT_SIDE / min(height, width), LONG_SIDE / max(height, width))
     if scale >= 1:
-        return np.asarray(image)
-    size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
-    if scale < 0.25:  # Spares a second full-size array.
-        image = image.reduce(int(0.5 / scale))
-    return cv2.resize(np.asarray(image), size, interpolation=cv2.INTER_AREA)
+        return values
+    size = (max(1, round(width * scale)), max(1, round(height * scale)))
+    return cv2.resize(values, size, interpolation=cv2.INTER_AREA)
 
 
 def _encode(small: np.ndarray) -> bytes:
@@ -81,12 +82,11 @@ def _encode(small: np.ndarray) -> bytes:
     return buffer.getvalue()
 
 
-def _looks(small: np.ndarray) -> dict[str, Any]:
+def _looks(small: np.ndarray, coarse: np.ndarray) -> dict[str, Any]:
     grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
     mean, spread = (float(value.item()) for value in cv2.meanStdDev(grey))
     below = np.cumsum(cv2.calcHist([grey], [0], None, [256], [0, 256])) / grey.size
     shadow, highlight = np.searchsorted(below, (0.005, 0.995))
-    coarse = cv2.resize(small, (32, 32), interpolation=cv2.INTER_AREA)
     # The strongest fine detail against the tonal range: a sharp subject on a soft ground is sharp.
     detail = cv2.convertScaleAbs(cv2.Laplacian(grey, cv2.CV_16S))
     finer = np.cumsum(cv2.calcHist([detail], [0], None, [256], [0, 256])) / grey.size
@@ -95,7 +95,7 @@ def _looks(small: np.ndarray) -> dict[str, Any]:
         "highlight": highlight / 255,
         "shadow": shadow / 255,
         "contrast": spread / 255,
-        "saturation": float(np.ptp(coarse, axis=2).mean()) / 255,
+        "saturation": float(np.ptp(coarse.transpose(2, 0, 1).copy(), axis=0).mean()) / 255,
         "sharpness": (np.searchsorted(finer, 0.995) + 0.5) / max(highlight - shadow, 16),
         "tiny": cv2.resize(coarse, (TINY, TINY), interpolation=cv2.INTER_AREA),
     }

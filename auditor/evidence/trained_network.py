@@ -10,6 +10,7 @@ from torch import nn
 from auditor import words
 from auditor.cache import fingerprint
 from auditor.errors import AuditError
+from auditor.evidence.batches import ShrinkingBatches
 from auditor.evidence.device import Device
 from auditor.inputs import outputs
 from auditor.inputs.samples import Target
@@ -31,9 +32,14 @@ class TrainedNetwork:
         tensors = (value.cpu().contiguous().numpy() for value in model.state_dict().values())
         self.key = fingerprint(*map(fingerprint, tensors), repr(model))
         self.model = model.to(device.name)
+        self._batches = ShrinkingBatches(device)
 
     def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All outputs side by side, and the input of the last linear layer that ran."""
+        raw, features = zip(*self._batches.map(self._answer, torch.from_numpy(batch)), strict=True)
+        return np.concatenate(raw), np.concatenate(features)
+
+    def _answer(self, batch: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
         seen: list[torch.Tensor] = []
 
         def keep(_: nn.Module, inputs: tuple) -> None:
@@ -43,7 +49,7 @@ class TrainedNetwork:
         hooks = [module.register_forward_pre_hook(keep) for module in linears]
         try:
             with torch.no_grad():
-                raw = self._forward(torch.from_numpy(batch).to(self.device.name))
+                raw = self._forward(batch.to(self.device.name))
         finally:
             for hook in hooks:
                 hook.remove()

@@ -8,9 +8,8 @@ from typing import Any
 from auditor import words
 from auditor.config import Config
 from auditor.errors import AuditError
-from auditor.evidence.survey import content_hash
 from auditor.inputs.parquet_images import read_parquet_images
-from auditor.inputs.tree import open_tree
+from auditor.inputs.tree import content_hash, open_tree
 from auditor.render.manifest import Manifest
 
 AGAIN = "since the audit; run it again, then fix"

@@ -18,13 +18,13 @@ from auditor import words
 from auditor.decisions import Decision, dump_decisions
 from auditor.errors import AuditError
 from auditor.evidence.parallel import threaded
-from auditor.evidence.survey import content_hash
 from auditor.fixing.items import Item
 from auditor.fixing.source import Source
 from auditor.fixing.splitting import UNLABELLED
 from auditor.formats import FIXED_MANIFEST_VERSION, KEPT_DECISIONS, OUTPUT_MARKER
 from auditor.inputs.pixels import decode, strict_pillow
 from auditor.inputs.samples import SPLITS
+from auditor.inputs.tree import content_hash
 from auditor.render.text import printable
 from auditor.results import TargetSummary
 

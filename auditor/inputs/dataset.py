@@ -1,6 +1,5 @@
 """Recognises what kind of dataset was given."""
 
-import hashlib
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from auditor.inputs.parquet_images import read_parquet_images
 from auditor.inputs.samples import Samples
 from auditor.inputs.sheet import to_samples
 from auditor.inputs.tables import find_listings, join
-from auditor.inputs.tree import Tree, open_tree, suffix
+from auditor.inputs.tree import Tree, content_hash, open_tree, suffix
 
 
 def read_dataset(data: Any, config: Config) -> Samples:
@@ -44,7 +43,11 @@ def read_dataset(data: Any, config: Config) -> Samples:
     else:
         samples = read_folders(tree, placement)
     used = [listing.name for listing in listings if listing.name in tree.files]
-    tables = {name: hashlib.sha256(tree.read(name)).hexdigest()[:32] for name in used}
+    tables = {name: content_hash(tree.read(name)) for name in used}
     return replace(
-        samples, remarks=[*samples.remarks, *remarks], listing=tree.listing, tables=tables
+        samples,
+        remarks=[*samples.remarks, *remarks],
+        listing=tree.listing,
+        tables=tables,
+        plain_files=location.is_dir(),
     )

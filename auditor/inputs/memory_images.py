@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-IMAGENET_MEAN, IMAGENET_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+from auditor.inputs.recipe import IMAGENET
+
+IMAGENET_MEAN, IMAGENET_STD = np.array(IMAGENET)
 
 
 def is_image(value: Any) -> bool:

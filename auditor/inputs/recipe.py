@@ -8,6 +8,7 @@ from PIL import Image
 from auditor import words
 
 Channels = tuple[float, ...]
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # Mean and std.
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Recipe:
     def normalize(self, squares: np.ndarray) -> np.ndarray:
         """8-bit channels-last in, float channels-first out."""
         mean, std = np.array(self.mean, np.float32), np.array(self.std, np.float32)
-        return np.moveaxis((squares.astype(np.float32) / 255 - mean) / std, -1, -3)
+        planes = np.moveaxis(squares, -1, -3).astype(np.float32, order="C")
+        return (planes / 255 - mean[:, None, None]) / std[:, None, None]
 
     def __call__(self, image: Image.Image) -> np.ndarray:
         return self.normalize(self.fit(image))

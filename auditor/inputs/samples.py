@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from auditor import words
 from auditor.errors import AuditError
+from auditor.inputs.tree import read_file
 from auditor.limits import MAX_CLASSES
 
 SPLITS = ("train", "val", "test")
@@ -27,6 +28,14 @@ class Target:
     @property
     def multilabel(self) -> bool:
         return self.labels.ndim == 2
+
+    @property
+    def kinds(self) -> np.ndarray:
+        """A number from 0 for each row, the same where the labels are."""
+        labels = np.packbits(self.labels, axis=1) if self.multilabel else self.labels
+        return np.unique(labels, axis=0 if self.multilabel else None, return_inverse=True)[
+            1
+        ].ravel()
 
     def names(self, row: Row) -> list[str] | None:
         return self.decode(self.labels[row]) if self.labelled[row] else None
@@ -108,9 +117,21 @@ class Samples:
     # So that `audit fix` can tell that the data has changed.
     listing: str | None = None
     tables: dict[str, str] = field(default_factory=dict)  # Their hashes, by path.
+    plain_files: bool = False  # Each path names a file of its own under the location.
+    drawn_from: "Samples | None" = None  # The whole dataset, if this is a `--sample` of it.
+    drawn_rows: Sequence[int] = ()  # Which of that one's rows these are.
 
     def __len__(self) -> int:
         return len(self.paths)
+
+    def target(self, name: str) -> Target:
+        return next(target for target in self.targets if target.name == name)
+
+    def opener(self, row: int) -> Callable[[], bytes]:
+        """For plain files it holds only the path, and so can be sent to another machine."""
+        if self.plain_files and self.location:
+            return partial(read_file, self.location, self.paths[row])
+        return partial(self.read, row)
 
     @cached_property
     def has_splits(self) -> bool:
@@ -119,6 +140,8 @@ class Samples:
     @property
     def layout(self) -> str:
         """One line on what was understood."""
+        if self.drawn_from:
+            return f"A sample of {len(self):,} of the {self.drawn_from.layout}"
         sizes = {split: int((self.splits == split).sum()) for split in SPLITS}
         parts = [
             f"{split} {size:,}"

@@ -5,7 +5,7 @@ import os
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from auditor import words
@@ -24,6 +24,10 @@ OTHER_SUFFIXES = frozenset(
 SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
 SIGNATURES_AT_8 = (b"WEBP", b"avif", b"heic", b"heix", b"mif1")
 SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "__pycache__", "$RECYCLE.BIN")
+
+
+def content_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def suffix(path: str) -> str:
@@ -61,7 +65,7 @@ class Tree:
     @property
     def listing(self) -> str:
         """Changes when an image is added, removed or renamed."""
-        return hashlib.sha256(ascii(self.images).encode()).hexdigest()[:32]
+        return content_hash(ascii(self.images).encode())
 
     def _is_image(self, path: str) -> bool:
         ending = suffix(path)
@@ -99,12 +103,13 @@ def _check_size(size: int) -> None:
         raise OSError(f"over the limit of {MAX_FILE_BYTES // 1024**3} GB for one file")
 
 
-def _folder(root: Path) -> Tree:
-    def read_some(path: str, size: int) -> bytes:
-        with (root / path).open("rb") as file:
-            _check_size(os.fstat(file.fileno()).st_size)
-            return file.read(size)
+def read_file(root: Path, path: str, size: int = -1) -> bytes:
+    with (root / path).open("rb") as file:
+        _check_size(os.fstat(file.fileno()).st_size)
+        return file.read(size)
 
+
+def _folder(root: Path) -> Tree:
     def walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> None:
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
@@ -124,7 +129,7 @@ def _folder(root: Path) -> Tree:
             elif not _is_hidden(path) or entry.name in (".ipynb_checkpoints", *SYSTEM_FOLDERS):
                 walk(Path(here), path + "/", (*above, real))
 
-    tree = Tree(root, read_some)
+    tree = Tree(root, partial(read_file, root))
     walk(root, "", (root.resolve(),))
     return tree
 

@@ -12,6 +12,7 @@ from auditor.config import DEFAULT_EMBEDDER, Config
 from auditor.evidence.store import Store
 from auditor.inputs.dataset import read_dataset
 from auditor.inputs.pixels import strict_pillow
+from auditor.measuring import equipment
 from auditor.planning import bake_off, presentation, script
 from auditor.planning.clock import Clock
 from auditor.planning.growth import learning_curve
@@ -57,12 +58,12 @@ def plan(
         settings = choose_settings(contest, split, store, clock, batch)
         file = script.write(settings, split, samples, out)
         checks = presentation.sections(contest, learning_curve(contest), settings, split, file)
-        run = describe_run(store, time.monotonic() - began)
+        run = describe_run(store, equipment(store), time.monotonic() - began)
         run["weights"] |= {
             e.weights.name: {"name": e.weights.name, "sha256": e.weights.sha256} for e in entrants
         }
         run["plan"] = {"backbone": settings.weights.name, "script": file.name}
-        table = build_table(samples, scan, [], {}, None, None)
+        table = build_table(samples, scan, [], {}, {})
         report = Report(
             samples.name, checks, summarise(samples, scan), table, {}, str(samples.location), run
         )

@@ -109,7 +109,7 @@ def enter(
 def _stratified(target: Target, rows: np.ndarray, kin: Kin) -> np.ndarray:
     """In an order of which every beginning has the classes in proportion."""
     rows = rows[np.argsort(kin.order[rows])]
-    kinds = np.unique(target.labels[rows], axis=0, return_inverse=True)[1].ravel()
+    kinds = target.kinds[rows]
     place = np.zeros(len(rows))
     for kind, size in enumerate(np.bincount(kinds)):
         place[kinds == kind] = (np.arange(size) + 0.5) / size
@@ -139,8 +139,8 @@ def run(
             "Nearly all images share one scene or group, so none can be held out; collect more."
         )
     for entrant in entrants:
-        encoder = Encoder(entrant.weights, entrant.recipe, device, store.get("cache"), progress)
-        seen = unit(encoder.rows(scan, rows, f"Probing {entrant.weights.name}"))
+        encoder = Encoder(entrant.weights, entrant.recipe, device, store.get("cache"))
+        seen = unit(encoder.rows(scan, rows, f"Probing {entrant.weights.name}", progress))
         entrant.features = linear.Projection.of(seen)(seen)
         entrant.probe = Predictions(
             target, rows, linear.out_of_fold(entrant.features, labels, classes, folds), ""

@@ -20,6 +20,8 @@ def next_steps(results: Results, queue: Queue) -> list[Step]:
     status = verdict_status(results)
     if status in (Status.SKIPPED, Status.CRASHED):
         return []
+    if results.run.get("sample"):
+        return [Step("Audit all the images", "Leave out `--sample`; this run's work is reused.")]
     mechanical, by_hand, by_eye = [], [], []
     for number, (_, finding) in enumerate(results.ranked_findings(), 1):
         if finding.accepted or finding.status.rank > Status.WARNED.rank:

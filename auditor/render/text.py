@@ -65,6 +65,8 @@ def verdict(results: Results) -> str:
         return "Nothing new"
     if Status.FAILED in known:
         headline = "No new failure"
+    elif sample := results.run.get("sample"):
+        headline = f"No failure in a sample of {sample['images']:,}"
     elif results.run.get("partial"):
         headline = "No failure in the selected checks"
     else:

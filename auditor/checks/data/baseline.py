@@ -2,6 +2,8 @@ from typing import TYPE_CHECKING
 
 from auditor import words
 from auditor.evidence.backbone_probe import BackboneProbe
+from auditor.evidence.embeddings import Embeddings
+from auditor.evidence.linear import sampling_note
 from auditor.evidence.probe import Probe
 from auditor.exhibits import Bars
 from auditor.inputs.samples import Target
@@ -17,6 +19,7 @@ def check(
     backbone_probe: BackboneProbe | None,
     backbone: "Weights | None",
     embedder: "Weights",
+    embeddings: Embeddings,
     *,
     least_held_out: int = 50,
 ) -> Outcome:
@@ -49,6 +52,9 @@ def check(
         f"({low:.0%} to {high:.0%}; macro F1 {held_out.macro_f1:.2f}), and always the commonest "
         f"label {majority.accuracy:.1%}."
     )
+    summary += sampling_note(len(probe.train))
+    if embeddings.closer:
+        summary += f" That is from a quick look, at {embeddings.encoder.recipe.size} px."
     if backbone and backbone_probe:
         theirs, ours = backbone_probe.backbone, backbone_probe.embedder
         scores[f"probe on {backbone.name}, sampled"] = theirs

@@ -33,17 +33,18 @@ def check(
 
     How to fix it: collect more of the rare classes, weight the loss, and judge by per-class recall.
     """
-    train = np.flatnonzero(scan.readable & target.labelled & (samples.splits == "train"))
+    readable, picture, noun = scan.readable, copies.picture, "distinct training picture"
+    if whole := samples.drawn_from:  # A sample would miscount, so all files are counted instead.
+        samples, target, noun = whole, whole.target(target.name), "training file"
+        readable, picture = np.ones(len(whole), bool), np.arange(len(whole))
+    train = np.flatnonzero(readable & target.labelled & (samples.splits == "train"))
     files = target.counts(train)
     if not (samples.splits == "train").any():
         raise Unavailable("There is no training split.")
-    labels = target.labels[train].reshape(len(train), -1 if len(train) else 1)
-    distinct = np.unique(
-        np.column_stack([copies.picture[train], labels]), axis=0, return_index=True
-    )
+    distinct = np.unique((picture * len(picture) + target.kinds)[train], return_index=True)
     pictures = target.counts(train[distinct[1]])
     order = np.argsort(-pictures, kind="stable")
-    series = {"distinct pictures": pictures[order].tolist()}
+    series = {"files" if whole else "distinct pictures": pictures[order].tolist()}
     if (files > 1.1 * pictures).any():
         series["files"] = files[order].tolist()
     chart = Bars("Training images per class", [target.classes[k] for k in order], series)
@@ -58,7 +59,7 @@ def check(
         findings.append(Finding(Status.FAILED, "absent", message, fix, size=len(absent)))
     largest, smallest = order[0], order[max(int((pictures > 0).sum()) - 1, 0)]
     ratio = pictures[largest] / max(pictures[smallest], 1)
-    most = words.count(pictures[largest], "distinct training picture")
+    most = words.count(pictures[largest], noun)
     extremes = (
         f"{target.classes[largest]} has {most} and "
         f"{target.classes[smallest]} has {pictures[smallest]:,}"

@@ -60,7 +60,9 @@ def check(
         files = sum(map(len, groups))
         summary = f"{words.count(len(groups), 'picture')} with copies, in {files:,} files."
     metrics = {"groups": len(groups), "surplus_copies": surplus, "conflicts": len(conflicts)}
-    return Outcome(summary, metrics, findings, columns={"duplicate_group": column})
+    return Outcome(
+        summary + copies.search_note, metrics, findings, columns={"duplicate_group": column}
+    )
 
 
 def _labels(samples: Samples, row: int) -> str:

@@ -8,7 +8,7 @@ from auditor.checks.galleries import gallery, most_alike, tile
 from auditor.evidence.class_shifts import ClassShift
 from auditor.evidence.features import Features
 from auditor.evidence.label_audit import LabelAudit
-from auditor.evidence.linear import hits
+from auditor.evidence.linear import hits, sampling_note
 from auditor.exhibits import Exhibit, Strip, Table
 from auditor.inputs.samples import Row, Samples, Target
 from auditor.results import Finding, Outcome, Status
@@ -35,10 +35,11 @@ def check(
 
     How it is measured: a probe judges each image without having seen it, its copies or its group. A
     fitted model of label flips turns its view into the probability of an error; their mean is the
-    estimated rate. An image is flagged from `probability`, or from 0.6 of that if cleanlab's
-    confident learning also disputes it. Flags warn from `warn_share` of the labels. Nothing is
-    flagged in a class that the probe rarely recognises, in held-out images from another source, or
-    at all if the probe's estimated accuracy on true labels is under `least_strength`.
+    estimated rate. After a quick `--look`, doubtful images are seen again at a larger size. An
+    image is flagged from `probability`, or from 0.6 of that if cleanlab's confident learning also
+    disputes it. Flags warn from `warn_share` of the labels. Nothing is flagged in a class that the
+    probe rarely recognises, in held-out images from another source, or at all if the probe's
+    estimated accuracy on true labels is under `least_strength`.
 
     When it is wrong: an unusual image with a right label looks like an error, and an error that was
     made consistently looks right.
@@ -90,6 +91,11 @@ def check(
         )
     findings += _hard_classes(audit, hard)
     summary = f"{len(flagged):,} of {words.count(total, 'label')} look wrong."
+    if audit.seen_again:
+        summary += (
+            f" After a quick look at all, {audit.seen_again:,} doubtful ones got a closer one."
+        )
+    summary += sampling_note(len(opinion.rows))
     if audit.too_small:
         summary += f" Too few pictures to judge: {words.listing(audit.too_small)}."
     if shifts := class_shifts[target.name]:

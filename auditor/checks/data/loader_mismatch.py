@@ -135,7 +135,7 @@ def _listing(samples: Samples, scan: Scan, folders: ClassFolders) -> Iterator[Fi
         yield Finding(Status.WARNED, "clutter", message, "Delete them.", samples=extra)
     filled = {
         root + path.removeprefix(root).partition("/")[0]
-        for path in (*samples.paths, *clutter)
+        for path in (*(samples.drawn_from or samples).paths, *clutter)
         for root in roots
         if path.startswith(root) and is_listed(path)
     }

@@ -2,7 +2,7 @@ import numpy as np
 
 from auditor import words
 from auditor.checks.galleries import MOST_TILES, gallery, strip
-from auditor.evidence.belonging import Belonging
+from auditor.evidence.belonging import MOST_REFERENCES, Belonging
 from auditor.evidence.embeddings import Embeddings
 from auditor.evidence.quality import Quality
 from auditor.inputs.samples import Samples
@@ -57,4 +57,6 @@ def check(
         )
         findings[0].nearly = np.setdiff1d(np.flatnonzero(score < 1.15 * likeness), rows)
     summary = f"{len(rows):,} of {np.isfinite(score).sum():,} images look foreign."
+    if len(belonging.references) == MOST_REFERENCES:
+        summary += f" Each was compared with a sample of {MOST_REFERENCES:,}."
     return Outcome(summary, {"outliers": len(rows)}, findings)

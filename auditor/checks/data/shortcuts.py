@@ -54,6 +54,10 @@ def check(
     summary = (
         f"The most telling cue is {_name(best)}, with a lift of {best.lift.max():.2f} out of 1."
     )
+    if cues.is_sampled:
+        summary += (
+            f" That is on a sample: {len(cues.rows):,} pictures of {len(cues.classes)} classes."
+        )
     metrics = {f"lift:{cue.name}": cue.lift.max() for cue in cues.found}
     return Outcome(summary, metrics, findings, [] if findings else [chart])
 

@@ -30,7 +30,10 @@ def check(
 
     How to fix it: split by class, keeping copies and groups together.
     """
-    usable = scan.readable & target.labelled
+    readable = scan.readable
+    if whole := samples.drawn_from:  # Counting needs no sample.
+        samples, target, readable = whole, whole.target(target.name), np.ones(len(whole), bool)
+    usable = readable & target.labelled
     sizes = {split: int((usable & (samples.splits == split)).sum()) for split in SPLITS}
     counts = {split: target.counts(usable & (samples.splits == split)) for split in SPLITS}
     held_out = [split for split in ("val", "test") if sizes[split]]

@@ -32,6 +32,7 @@ def check(
     as do other shots of training scenes, from `scene_share` of the held-out images. The price is a
     probe's accuracy on the whole held-out set, trained as shipped (`accuracy_with`) and without the
     training copies (`accuracy_without`), beside a control that drops as many random images.
+    Beyond 50,000 training images there is no price, as the probe then learns from a sample.
 
     When it is wrong: a linear probe memorises less than a fine-tuned network, so the real price is
     usually higher.
@@ -101,7 +102,9 @@ def check(
         metrics |= {"accuracy_with": price.shipped, "accuracy_without": price.without}
         metrics |= {"accuracy_control": price.control}
     summary = f"{leaked:,} of {held_out.sum():,} held-out images {words.are(leaked)} also in train."
-    return Outcome(summary, metrics, findings)
+    if samples.drawn_from:
+        summary += " A sample shows a leak only if it drew both sides, so there may be far more."
+    return Outcome(summary + copies.search_note, metrics, findings)
 
 
 def _priced(price: Price | None) -> str:

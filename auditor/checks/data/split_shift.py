@@ -73,7 +73,8 @@ def check(
             findings.append(finding(split, [fact], typical, found.train))
     summary = " ".join(
         f"Train against {found.split}: AUC {found.difference.separability:.2f}, "
-        f"p = {found.difference.p_value:.2g}."
+        f"p = {found.difference.p_value:.2g}, on {len(found.train):,} and {len(found.held_out):,} "
+        "images."
         for found in split_differences
     )
     return Outcome(summary, metrics, findings)

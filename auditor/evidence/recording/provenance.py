@@ -10,10 +10,9 @@ from huggingface_hub import constants, hf_hub_download
 from safetensors import safe_open
 from torch import nn
 
-from auditor.inputs.recipe import Recipe
+from auditor.inputs.recipe import IMAGENET, Recipe
 
 LIBRARIES = ("timm.", "torchvision.models", "transformers.")
-IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def is_stock(model: nn.Module) -> bool:

@@ -1,0 +1,167 @@
+"""Runs the jobs on Ray Data's workers, which share the dataset and the cache with this process."""
+
+import importlib.util
+import logging
+import os
+import pickle
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from auditor import words
+from auditor.cache import Cache, code_version
+from auditor.config import Config
+from auditor.errors import AuditError
+from auditor.evidence.device import Device, choose
+from auditor.evidence.engine import Engine, Item, Job, Result
+from auditor.evidence.parallel import chunks
+from auditor.inputs.pixels import strict_pillow
+from auditor.inputs.samples import Samples
+from auditor.shelf import SHARD, writing_to_cache
+
+ATTEMPTS = 4  # For one shard, so that a file which kills its worker ends the audit.
+MOST_CORES_PER_GPU = 8
+
+
+class RayEngine(Engine):
+    def __init__(self, config: Config, samples: Samples, cache: Cache) -> None:
+        if importlib.util.find_spec("ray") is None:
+            raise AuditError("--engine ray needs Ray; run `pip install '.[ray]'` in the clone.")
+        if not samples.plain_files or samples.location is None:
+            raise AuditError(
+                "Ray's workers are sent paths, so each image must be a file in a folder; unpack "
+                "the dataset, or leave out --engine ray."
+            )
+        self.config, self.location, self.cache = config, samples.location, cache
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> "RayEngine":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @cached_property
+    def _ray(self) -> Any:
+        """Starts on first use. A connection that the user's code has made is used, and left."""
+        # Read by Ray as it starts. Nothing may leave the machine.
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        import ray
+
+        if not ray.is_initialized():
+            address = self.config.ray_address
+            local: dict[str, Any] = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+            try:
+                ray.init(
+                    address or "local",
+                    logging_level=logging.ERROR,
+                    log_to_driver=False,
+                    **({} if address else local),
+                )
+            except (ConnectionError, ValueError, RuntimeError) as error:
+                raise AuditError(
+                    f"Cannot {f'reach Ray at {address}' if address else 'start Ray'} "
+                    f"({words.first_line(error)}); see `ray status`, or leave out --engine ray."
+                ) from None
+            self._cleanup.callback(ray.shutdown)
+        return ray
+
+    @cached_property
+    def _token(self) -> Path:
+        """A file that a worker sees only if its cache is really this one."""
+        folder = self.cache.folder / "arrays"
+        with writing_to_cache(folder):
+            return Path(self._cleanup.enter_context(tempfile.NamedTemporaryFile(dir=folder)).name)
+
+    def device(self, own: Device) -> Device:
+        if self.config.device == "cpu" or not self._ray.cluster_resources().get("GPU"):
+            return self._on_a_worker("cpu", num_cpus=1)
+        return self._on_a_worker("cuda", num_gpus=1)
+
+    def _on_a_worker(self, name: str, **resources: int) -> Device:
+        task = self._ray.remote(choose).options(**resources)
+        try:
+            return self._ray.get(task.remote(name))
+        except self._ray.exceptions.RayError as error:
+            raise _failure(error) from None
+
+    def run(
+        self, job: Job[Item, Result], items: Iterable[Item], device: Device | None = None
+    ) -> Iterator[Result]:
+        ray = self._ray
+        shards = [{"pickled": pickle.dumps(shard)} for shard in chunks(items, SHARD)]
+        workers, each = self._pool(device)
+        needed = [self.location, self._token, *job.files]
+        dataset = ray.data.from_items(shards, override_num_blocks=len(shards))
+        _quietly_and_in_order(dataset.context)
+        done = dataset.map_batches(
+            _Worker,
+            fn_constructor_args=(pickle.dumps(job), needed, code_version("evidence", "inputs")),
+            batch_size=1,
+            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(workers, len(shards))),
+            max_task_retries=ATTEMPTS - 1,
+            **each,
+        )
+        try:
+            for row in done.iter_rows():
+                if isinstance(results := pickle.loads(row["pickled"]), AuditError):
+                    raise results
+                yield from results
+        except ray.exceptions.RayError as error:
+            raise _failure(error) from None
+        self.cache.refresh()
+
+    def _pool(self, device: Device | None) -> tuple[int, dict[str, int]]:
+        """How many workers there is room for, and what each takes."""
+        cores, gpus = (int(self._ray.cluster_resources().get(kind, 0)) for kind in ("CPU", "GPU"))
+        if device is None or device.is_cpu:
+            return max(cores, 1), {"num_cpus": 1}
+        return gpus, {"num_gpus": 1, "num_cpus": int(np.clip(cores // gpus, 1, MOST_CORES_PER_GPU))}
+
+
+def _quietly_and_in_order(context: Any) -> None:
+    context.execution_options.preserve_order = True
+    context.enable_progress_bars = context.print_on_execution_start = False
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+
+
+def _failure(error: Exception) -> AuditError:
+    cause = words.first_line(getattr(error, "cause", error))
+    return AuditError(
+        f"Ray's workers failed ({cause}); what they finished is cached, so mend that and run again."
+    )
+
+
+class _Worker:
+    """Lives for the whole pass, and so builds its network once."""
+
+    def __init__(self, job: bytes, needed: list[Path], version: str) -> None:
+        warnings.simplefilter("ignore")
+        self.problem = ""
+        if absent := [path for path in needed if not path.exists()]:
+            self.problem = (
+                f"A worker cannot see {absent[0]}; every machine needs the dataset, the cache and "
+                "the model weights at the same paths as this one."
+            )
+        elif version != code_version("evidence", "inputs"):
+            self.problem = "A worker has another release of vision-auditor; install this one there."
+        else:
+            self.job = pickle.loads(job)
+
+    def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, list[bytes]]:
+        return {"pickled": [pickle.dumps(self._results(shard)) for shard in batch["pickled"]]}
+
+    def _results(self, shard: bytes) -> list | AuditError:
+        if self.problem:
+            return AuditError(self.problem)
+        try:
+            with strict_pillow():
+                return list(self.job(pickle.loads(shard)))
+        except AuditError as error:
+            return error

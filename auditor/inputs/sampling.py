@@ -1,0 +1,53 @@
+"""Draws rows so that every class keeps its share, and none is lost."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from auditor.inputs.samples import SPLITS, Samples
+
+
+def main_labels(labels: np.ndarray) -> np.ndarray:
+    """One class for each row: of several labels, the rarest."""
+    if labels.ndim == 1:
+        return labels
+    rarest_first = np.argsort(labels.sum(0), kind="stable")
+    return np.where(labels.any(1), rarest_first[labels[:, rarest_first].argmax(1)], 0)
+
+
+def turns(kinds: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier ones are of its kind."""
+    order = np.argsort(kinds, kind="stable")
+    turn = np.empty(len(kinds), int)
+    turn[order] = np.arange(len(kinds)) - np.searchsorted(kinds[order], kinds[order])
+    return turn
+
+
+def draw(samples: Samples, size: int, seed: int) -> Samples:
+    """By path, so that no other file is opened, and a few new files change few of the picks."""
+    if size >= len(samples):
+        return samples
+    lots = [hashlib.sha256(ascii((seed, path)).encode()).digest() for path in samples.paths]
+    order = np.argsort(lots, kind="stable")
+    split = np.argmax(samples.splits[:, None] == np.array(SPLITS), axis=1)
+    kinds = ((main_labels(samples.targets[0].labels) + 1) * len(SPLITS) + split)[order]
+    progress = turns(kinds) / np.bincount(kinds)[kinds]
+    rows = np.sort(order[np.argsort(progress, kind="stable")[:size]]).tolist()
+
+    def chosen(cells: list[str]) -> list[str]:
+        return [cells[row] for row in rows]
+
+    return replace(
+        samples,
+        paths=chosen(samples.paths),
+        splits=samples.splits[rows],
+        targets=[
+            replace(t, labels=t.labels[rows], labelled=t.labelled[rows]) for t in samples.targets
+        ],
+        read=lambda row: samples.read(rows[row]),
+        groups=chosen(samples.groups) if samples.groups else None,
+        columns={name: chosen(cells) for name, cells in samples.columns.items()},
+        drawn_from=samples,
+        drawn_rows=rows,
+    )

@@ -1,0 +1,136 @@
+"""Runs the selected checks on the evidence that they ask for."""
+
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from auditor import catalog, words
+from auditor.errors import AuditError, Unavailable
+from auditor.evidence.store import Store
+from auditor.inputs.samples import Samples, Target
+from auditor.results import CheckResult, Outcome, Status
+
+MODELS = ("backbone", "embedder")
+SHOWN_NEIGHBOURS = 3
+
+
+@dataclass
+class Measured:
+    """All that a report takes from the checks and their evidence, beside the scan."""
+
+    results: list[CheckResult]
+    columns: dict[str, np.ndarray]  # This and the next are for the sample table.
+    groups: dict[str, np.ndarray]
+    neighbours: np.ndarray | None
+    equipment: dict[str, Any]
+
+
+def measure(checks: Sequence[catalog.Check], store: Store) -> Measured:
+    columns: dict[str, np.ndarray] = {}
+    results, groups = _run_all(checks, store, columns), {}
+    if copies := store.peek("copies"):
+        groups = {
+            "identical_group": copies.identical,
+            "picture_group": copies.picture,
+            "scene_group": (store.peek("kin") or copies).scene,
+        }
+    near = store.peek("neighbours")
+    shown = near.rows[:, :SHOWN_NEIGHBOURS] if near else None
+    return Measured(results, columns, groups, shown, equipment(store))
+
+
+def equipment(store: Store) -> dict[str, Any]:
+    """What was measured with, as report.json has it."""
+    device, embeddings = store.peek("device"), store.peek("embeddings")
+    weights = {role: found for role in MODELS if (found := store.peek(role))}
+    return {
+        "device": f"{device.name}, {device.precision}" if device else "none needed",
+        "look": embeddings.look if embeddings else None,
+        "weights": {role: {"name": w.name, "sha256": w.sha256} for role, w in weights.items()},
+    }
+
+
+def _run_all(
+    checks: Sequence[catalog.Check], store: Store, columns: dict[str, np.ndarray]
+) -> list[CheckResult]:
+    needs = {check.id: store.closure(check.needs) for check in checks}
+    if store.get("samples") is None:
+        checks = [check for check in checks if "samples" not in needs[check.id]]
+        return [_run_one(check, store, False, columns) for check in checks]
+    # Anything that the user may have mistyped is tried before the long passes.
+    for name in ("device", "deploy_files", "user_transform", *MODELS, "network"):
+        if any(name in needed for needed in needs.values()):
+            store.get(name)
+    store.get("scan")
+    results = {}
+    for check in sorted(checks, key=lambda check: not needs[check.id].isdisjoint(MODELS)):
+        results[check.id] = _run_one(check, store, "target" in needs[check.id], columns)
+        if needs[check.id].isdisjoint(MODELS):
+            store.get("progress").early(results[check.id])
+    return [results[check.id] for check in checks]
+
+
+def _run_one(
+    check: catalog.Check, store: Store, per_target: bool, columns: dict[str, np.ndarray]
+) -> CheckResult:
+    samples: Samples = store.get("samples")
+    thresholds = store.get("config").thresholds.get(check.id, {})
+    targets: Sequence[Target | None] = samples.targets if per_target else [None]
+    result = CheckResult(check.id, check.question, Status.SKIPPED, "")
+    statuses, summaries = [], []
+    for index, target in enumerate(targets):
+        prefix = f"{target.name}: " if target and len(targets) > 1 else ""
+        suffix = f":{target.name}" if target and index else ""
+        try:
+            evidence = [store.get(name, target) for name in check.needs]
+            outcome = check.load()(*evidence, **thresholds)
+        except AuditError:
+            raise
+        except Unavailable as reason:
+            summaries.append(f"{prefix}{reason}")
+        except Exception as error:
+            statuses.append(Status.CRASHED)
+            summaries.append(f"{prefix}{type(error).__name__}: {words.first_line(error)}")
+            result.traceback += _without_folders(error)
+        else:
+            statuses.extend([Status.PASSED, *(finding.status for finding in outcome.findings)])
+            summaries.append(prefix + outcome.summary)
+            _merge(result, outcome, samples, prefix, suffix)
+            columns.update({name + suffix: values for name, values in outcome.columns.items()})
+    result.status = min(statuses, key=lambda status: status.rank, default=Status.SKIPPED)
+    result.status = Status.CRASHED if result.traceback else result.status
+    result.summary = " ".join(summaries)
+    return result
+
+
+def _merge(
+    result: CheckResult, outcome: Outcome, samples: Samples, prefix: str, suffix: str
+) -> None:
+    for finding in outcome.findings:
+        finding.message, finding.kind = prefix + finding.message, finding.kind + suffix
+        finding.size = (
+            finding.cost if finding.size is None and not len(finding.rows) else finding.size
+        )
+        finding.size = None if finding.size is None else round(float(finding.size), 4)
+        finding.rows = [int(row) for row in finding.rows]
+        finding.samples = [*(samples.paths[row] for row in finding.rows), *finding.samples]
+    result.risk = " ".join(filter(None, [result.risk, outcome.risk and prefix + outcome.risk]))
+    result.findings += outcome.findings
+    result.exhibits += [replace(e, title=prefix + e.title) for e in outcome.exhibits]
+    measured = {name: value for name, value in outcome.metrics.items() if np.isfinite(value)}
+    result.metrics |= {name + suffix: np.asarray(value).item() for name, value in measured.items()}
+
+
+def _without_folders(error: Exception) -> str:
+    """A traceback for the report, which names no folder of the user's machine."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [
+        f"  {'/'.join(Path(frame.filename).parts[-3:])}:{frame.lineno} in {frame.name}\n"
+        f"    {frame.line}\n"
+        for frame in frames
+    ]
+    return "".join([*lines, *traceback.format_exception_only(error)])

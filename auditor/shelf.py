@@ -1,0 +1,122 @@
+"""A folder of values by key, which audits and workers can share without a lock.
+
+The folder holds shards. A shard is the number of its values, an ENTRY for each, and the values.
+Shards appear by rename and never change, so a process that is killed loses only its unfinished one.
+"""
+
+import hashlib
+import struct
+import threading
+import time
+import uuid
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from auditor import words
+from auditor.errors import AuditError
+
+SHARD = 256
+FINISHED, UNFINISHED = ".shard", ".part"
+COUNT = struct.Struct("<I")
+ENTRY = np.dtype([("key", "<u8"), ("start", "<u8"), ("length", "<u4"), ("checksum", "<u4")])
+
+
+def _short(key: str) -> int:
+    """The checksum covers the whole key, so a collision is only a miss."""
+    return int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest())
+
+
+def _checksum(key: str, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(key.encode()))
+
+
+@contextmanager
+def writing_to_cache(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)  # It holds users' pictures.
+        yield
+    except OSError as error:
+        raise AuditError(
+            f"Cannot write to the cache in {folder.parent} ({words.first_line(error)}); make room "
+            "there, as `audit cache clear` does, or choose another folder with --cache-dir."
+        ) from None
+
+
+class Shelf:
+    """Of two values under one key the later counts, since it may replace a damaged one."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._shards: list[tuple[Path, np.ndarray]] = []
+        self._places: dict[int, int] = {}  # One number for a shard and an entry, to save memory.
+        self._lock = threading.Lock()
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Takes in what other processes have put."""
+        known = {shard for shard, _ in self._shards}
+        for shard in sorted(set(self.folder.glob(f"*{FINISHED}")) - known):
+            # What a damaged shard held is computed again.
+            with suppress(OSError, ValueError, struct.error), shard.open("rb") as file:
+                size = COUNT.unpack(file.read(COUNT.size))[0] * ENTRY.itemsize
+                if size < shard.stat().st_size:
+                    self._index(shard, np.frombuffer(file.read(size), ENTRY))
+
+    def _index(self, shard: Path, entries: np.ndarray) -> None:
+        with self._lock:
+            first = len(self._shards) << 32
+            self._shards.append((shard, entries))
+            places = range(first, first + len(entries))
+            self._places.update(zip(entries["key"].tolist(), places, strict=True))
+
+    def __contains__(self, key: str) -> bool:
+        return _short(key) in self._places
+
+    def get(self, key: str) -> bytes | None:
+        if (place := self._places.get(_short(key))) is None:
+            return None
+        shard, entries = self._shards[place >> 32]
+        _, start, length, checksum = entries[place & 0xFFFFFFFF].item()
+        try:
+            with shard.open("rb") as file:
+                file.seek(start)
+                value = file.read(length)
+        except (OSError, ValueError):
+            return None
+        return value if _checksum(key, value) == checksum else None
+
+    def put(self, values: Mapping[str, bytes]) -> None:
+        if not values:
+            return
+        entries, start = np.zeros(len(values), ENTRY), COUNT.size + len(values) * ENTRY.itemsize
+        for n, (key, value) in enumerate(values.items()):
+            entries[n] = _short(key), start, len(value), _checksum(key, value)
+            start += len(value)
+        shard = self.folder / f"{time.time_ns():016x}{uuid.uuid4().hex[:16]}{FINISHED}"
+        unfinished = shard.with_suffix(UNFINISHED)
+        with writing_to_cache(self.folder):
+            try:
+                with unfinished.open("wb") as file:
+                    file.writelines([COUNT.pack(len(values)), entries.tobytes(), *values.values()])
+                unfinished.replace(shard)
+            finally:
+                unfinished.unlink(missing_ok=True)
+        self._index(shard, entries)
+
+    @contextmanager
+    def filling(self, size: int = SHARD) -> Iterator[Callable[[str, bytes], None]]:
+        """Takes values one by one, and writes a shard whenever there are `size` of them."""
+        waiting: dict[str, bytes] = {}
+
+        def add(key: str, value: bytes) -> None:
+            waiting[key] = value
+            if len(waiting) >= size:
+                self.put(waiting)
+                waiting.clear()
+
+        yield add
+        self.put(waiting)
