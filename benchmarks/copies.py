@@ -12,7 +12,7 @@ from PIL import Image
 
 import auditor
 from auditor.evidence.copies import joined
-from auditor.evidence.search import nearest
+from auditor.evidence.nearest import nearest
 from benchmarks import edits
 from benchmarks.common import evidence, look_option, parser, print_table
 

@@ -8,9 +8,9 @@ from auditor.errors import Unavailable
 from auditor.evidence.copies import Copies
 from auditor.evidence.embeddings import Embeddings
 from auditor.evidence.kin import Kin
+from auditor.evidence.nearest import nearest
 from auditor.evidence.parallel import blocks
 from auditor.evidence.scan import Scan
-from auditor.evidence.search import nearest
 
 LEAST, MOST_REFERENCES = 30, 5000
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from auditor.inputs.weights import Weights
 
 # At CLOSE, DINOv2 finds more label errors than ResNet-50 at 224. QUICK costs under half as much.
-QUICK, CLOSE, CLOSEST = 112, 168, 224
+QUICK, CLOSE, SECOND = 112, 168, 224
 MOST_SEEN_CLOSELY = 1500  # On a CPU. Below this, a quick look would save only seconds.
 
 
@@ -26,7 +26,7 @@ MOST_SEEN_CLOSELY = 1500  # On a CPU. Below this, a quick look would save only s
 class Embeddings:
     vectors: np.ndarray  # One per row; zeros where the image is unreadable.
     encoder: Encoder  # Gives such vectors in this process.
-    closer: list[Encoder]  # At CLOSE and CLOSEST, on the engine, if this look was quick.
+    closer: Encoder | None  # For a second look, on the engine, if this one was quick.
     key: str  # Stands for the vectors in cache keys.
 
     @property
@@ -40,14 +40,14 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def encoders(
     weights: "Weights", images: int, device: Device, look: str, cache: Cache
-) -> list[Encoder]:
-    """For the look at every image, and after a quick one for the closer looks at some."""
+) -> tuple[Encoder, Encoder | None]:
+    """For the look at every image, and after a quick one for the second look at some."""
     # What the shortcuts cost in accuracy is measured for the default embedder alone.
     is_default = weights.architecture == DEFAULT_EMBEDDER.partition(".")[0]
     pays = is_default and device.is_cpu and images > MOST_SEEN_CLOSELY
     is_quick = look == "quick" or (look == "auto" and pays)
     # Squashed rather than cropped, since a copy or an outlier may show at the edge.
-    quick, close, closest = (
+    quick, close, second = (
         Encoder(
             weights,
             replace(weights.recipe_at(size), crop=0.0),
@@ -55,9 +55,9 @@ def encoders(
             cache,
             is_quick and is_default,
         )
-        for size in (QUICK, CLOSE, CLOSEST)
+        for size in (QUICK, CLOSE, SECOND)
     )
-    return [quick, close, closest] if is_quick and quick.recipe != close.recipe else [close]
+    return (quick, second) if is_quick and quick.recipe != close.recipe else (close, None)
 
 
 def measure(
@@ -71,7 +71,7 @@ def measure(
 ) -> Embeddings:
     # A sample is seen as its whole dataset would be, so that a full audit can build on it.
     images = len(scan.samples.drawn_from or scan.samples)
-    encoder, *closer = encoders(embedder, images, engine.device(device), config.look, cache)
+    encoder, closer = encoders(embedder, images, engine.device(device), config.look, cache)
     rows = np.arange(len(scan.readable))
     vectors = encoder.rows(scan, rows, "Looking at images", progress, engine)
     for block in blocks(len(vectors)):
