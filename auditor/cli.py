@@ -1,5 +1,7 @@
 """The `audit` command. Heavy modules are imported on use, so that help comes at once."""
 
+import atexit
+import gc
 import os
 import sys
 import time
@@ -34,6 +36,9 @@ Options and thresholds can also be set under [tool.auditor] in pyproject.toml.""
 def main(argv: Sequence[str] | None = None) -> int:
     # Spinning OpenMP threads starve the decoding threads, and on a busy machine each other.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # The imports make a million lasting objects, which the collector would visit for seconds.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()

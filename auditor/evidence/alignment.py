@@ -1,6 +1,7 @@
 """Lays one picture over another and measures how well they agree."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -78,16 +79,18 @@ def _warped(square: np.ndarray, view: np.ndarray) -> np.ndarray:
 def _glance_operators() -> np.ndarray:
     """Warping, shrinking and high-passing are linear, so each view of a sketch is one matrix."""
     inner = np.diag([0.85, 0.85, 1])  # A turned copy has blank corners.
-    basis = np.eye(SKETCH * SKETCH, dtype=np.float32).reshape(-1, SKETCH, SKETCH)
-    blur = np.stack(
-        [cv2.GaussianBlur(b, (0, 0), 0.9) - cv2.GaussianBlur(b, (0, 0), 4) for b in basis]
-    )
     steps = (np.arange(GLANCE) + 0.5) / GLANCE * 2 - 1
     grid = np.stack([*np.meshgrid(steps, steps), np.ones((GLANCE, GLANCE))]).reshape(3, -1)
     points = np.clip((VIEWS @ inner @ grid + 1) * SKETCH / 2 - 0.5, 0, SKETCH - 1)
     x, y = np.maximum(0, 1 - np.abs(points[..., None] - np.arange(SKETCH))).transpose(1, 0, 2, 3)
-    sampling = (y[..., :, None] * x[..., None, :]).reshape(-1, SKETCH * SKETCH).astype(np.float32)
-    return np.asarray(blur.reshape(len(basis), -1) @ sampling.T)
+
+    def blurred(sigma: float) -> np.ndarray:
+        size = 2 * round(4 * sigma) + 1
+        blur = cv2.GaussianBlur(np.eye(SKETCH), (1, size), sigma)  # Along one axis.
+        across, down = ((weights @ blur).astype(np.float32) for weights in (x, y))
+        return np.asarray(down[..., :, None] * across[..., None, :])
+
+    return (blurred(0.9) - blurred(4)).reshape(-1, SKETCH * SKETCH).T
 
 
 def glances(sketches: np.ndarray, views: int = len(VIEWS)) -> np.ndarray:
@@ -138,7 +141,10 @@ def compare(whole: np.ndarray, part: np.ndarray, view: np.ndarray) -> Match:
 def _rough_outline(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> float:
     a, b, inside = (_resized(square, SKETCH) for square in (a, b, inside))
     inside = (inside > 0.99).astype(np.float32)
-    return _agreement(a, b, inside)[0] if inside.any() else 0.0
+    if not inside.any():
+        return 0.0
+    a, b = _edges(a, b, inside)
+    return float((a * b).sum() / inside.sum())
 
 
 def _shading(square: np.ndarray) -> float:
@@ -179,17 +185,25 @@ def _refine(
     return _from_pixels(warp, side), float(agreement)
 
 
-def _agreement(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> tuple[float, float, float]:
-    cover = {s: np.maximum(cv2.GaussianBlur(inside, (0, 0), s), 1e-3) for s in (0.7, 1.0, 2.5)}
+def _local(inside: np.ndarray, sigma: float) -> Callable[[np.ndarray], np.ndarray]:
+    """A blur that takes nothing from outside."""
+    cover = np.maximum(cv2.GaussianBlur(inside, (0, 0), sigma), 1e-3)
+    return lambda values: cv2.GaussianBlur(values * inside, (0, 0), sigma) / cover
 
-    def local(values: np.ndarray, sigma: float) -> np.ndarray:
-        return cv2.GaussianBlur(values * inside, (0, 0), sigma) / cover[sigma]
 
-    a, b = ((local(x, 0.7) - local(x, 2.5)) * inside for x in (a, b))
+def _edges(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both high-passed, and brought to the same strength."""
+    fine, coarse = _local(inside, 0.7), _local(inside, 2.5)
+    a, b = ((fine(x) - coarse(x)) * inside for x in (a, b))
     a, b = (x / max(float(np.sqrt((x * x).sum() / inside.sum())), 0.25) for x in (a, b))
+    return a, b
+
+
+def _agreement(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> tuple[float, float, float]:
+    a, b = _edges(a, b, inside)
     outline = float((a * b).sum() / inside.sum())
-    weight = 1 / (local(a * a + b * b, 2.5) + 0.15)
-    texture = float(((local(a * b, 1.0) > 0.1) * inside).sum() / inside.sum())
+    weight = 1 / (_local(inside, 2.5)(a * a + b * b) + 0.15)
+    texture = float(((_local(inside, 1.0)(a * b) > 0.1) * inside).sum() / inside.sum())
     shared, energy = 2 * a * b * weight, (a * a + b * b) * weight
     detail = float(shared.sum() / max(energy.sum(), 1e-6))
     return outline, detail, texture

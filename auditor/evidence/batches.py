@@ -22,6 +22,8 @@ def side_by_side(
     if not device.is_cpu:
         yield from threaded(function, batches)
         return
+    # Once glibc has freed a block this large, it stops returning each activation to the system.
+    torch.empty(31 * 2**20, dtype=torch.uint8)
     threads = torch.get_num_threads()
     each = -(-threads // MOST_STREAMS)
     torch.set_num_threads(each)

@@ -68,8 +68,12 @@ def measure(
 
     def compute() -> Arrays:
         inputs = [*_image_cues(scan, rows).values(), *map(_column_cue, columns.values())]
-        scores = list(threaded(lambda x: _held_out(x, present, folds, config.seed), inputs))
-        chance = [_chance(own, present, config.seed) for own in scores]
+
+        def judge(cue: np.ndarray) -> tuple[np.ndarray, float]:
+            scores = _held_out(cue, present, folds, config.seed)
+            return scores, _chance(scores, present, config.seed)
+
+        scores, chance = zip(*threaded(judge, inputs), strict=True)
         return {"scores": np.array(scores, np.float32), "chance": np.array(chance)}
 
     key = ([scan.digests[row] for row in rows], present, folds, columns, config.seed)

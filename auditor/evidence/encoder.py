@@ -30,6 +30,7 @@ CODE = (
     "evidence/encoder.py",
     "inputs/recipe.py",
 )
+CPU_BATCH_PIXELS = 8 * 112**2  # The activations of so many stay in the processor's cache.
 Prepare = Callable[[], np.ndarray]
 
 
@@ -56,7 +57,11 @@ class Encoder:
 
     @property
     def batch(self) -> int:
-        return self.device.batch * (2 if self.recipe.size <= 128 else 1)
+        return (
+            max(2, CPU_BATCH_PIXELS // self.recipe.size**2)
+            if self.device.is_cpu
+            else self.device.batch
+        )
 
     @cached_property
     def shelf(self) -> Shelf:

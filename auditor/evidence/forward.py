@@ -22,7 +22,7 @@ class FastNetwork:
     ) -> None:
         self.device, self.dtype = device, getattr(torch, device.precision)
         model = fold_batch_norm(model.eval(), torch.from_numpy(example))
-        streamline(model, int8)
+        streamline(model, device, int8)
         placed: Any = model  # torch's annotations lack this form of `to`.
         self.model = placed.to(device.name, self.dtype, memory_format=torch.channels_last)
         self._batches = ShrinkingBatches(device)

@@ -75,12 +75,11 @@ class WorkingCopy:
     digest: str
     opener: Opener
 
-    def picture(self, least_side: int = SHORT_SIDE) -> Image.Image:
-        """Upright RGB, at most 224 pixels on its shorter side. Half of that decodes faster."""
+    def picture(self, least_side: int = SHORT_SIDE, mode: str = "RGB") -> Image.Image:
+        """Upright, at most 224 pixels on its shorter side. Half of that, or grey, is faster."""
         image = Image.open(io.BytesIO(self._stored()[SKETCH**2 :]), formats=("JPEG", "PNG"))
-        image.draft(None, (least_side, least_side))
-        image.load()
-        return image
+        image.draft(mode, (least_side, least_side))
+        return image.convert(mode)
 
     def sketch(self) -> np.ndarray:
         return np.frombuffer(self._stored(), np.uint8, SKETCH**2).reshape(SKETCH, SKETCH)

@@ -7,16 +7,24 @@ from timm.layers import LayerScale, Mlp
 from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
 
+from auditor.evidence.device import Device
+
 
 @torch.no_grad()
-def streamline(model: nn.Module, int8: bool) -> None:
+def streamline(model: nn.Module, device: Device, int8: bool) -> None:
     """In place. Without `int8`, the output changes only by rounding."""
     if type(model) is not VisionTransformer:
         return
     blocks: list[Any] = list(model.blocks)
     if any(type(block) is not Block or type(block.mlp) is not Mlp for block in blocks):
         return
+    # Torch's fused attention uses a processor's bfloat16 instructions only if they are AMX.
+    unfuse = (
+        device.is_cpu and device.precision == "bfloat16" and not torch.cpu._is_amx_tile_supported()
+    )
     for block in blocks:
+        if unfuse:
+            block.attn.fused_attn = False
         for name, layer in (("ls1", block.attn.proj), ("ls2", block.mlp.fc2)):
             if isinstance(scale := getattr(block, name), LayerScale) and layer.bias is not None:
                 layer.weight *= scale.gamma[:, None]
