@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint docs install
+.PHONY: demo test test-ray lint docs install
 
 demo: $(INSTALLED)
 	$(BIN)/audit demo
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Ray may probe outside addresses, so it gets a network of only loopback. The weights come first.
+test-ray: $(INSTALLED)
+	$(BIN)/python -c 'from auditor.inputs.weights import resolve; resolve("resnet18", "")'
+	RAY_USAGE_STATS_ENABLED=0 unshare --map-root-user --net \
+		sh -c 'ip link set lo up && exec $(BIN)/pytest tests/cluster'
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -4,6 +4,7 @@ import pytest
 
 from fixtures import datasets
 
+collect_ignore = ["cluster"]  # `make test-ray` runs these, cut off from the network.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # As the command does, before torch loads.
 
 

@@ -1,12 +1,15 @@
+import re
 import shutil
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import auditor
-from auditor.cache import Shelf
+from auditor import cache, cli
 from auditor.progress import Progress
+from auditor.shelf import Shelf
 from fixtures import datasets
 from fixtures.weights import edited_resnet18
 
@@ -79,3 +82,27 @@ def test_a_shelf_returns_what_another_process_put(tmp_path):
     (tmp_path / "interrupted.part").write_bytes(b'[["c", 3, 0]]\n')
     shelf = Shelf(tmp_path)
     assert [shelf.get(key) for key in "abc"] == [b"one\n", b"", None]
+
+
+def test_the_command_shows_and_clears_only_what_audits_wrote(run, tmp_path, capsys):
+    def command(*words):
+        assert cli.main(["cache", *words, "--cache-dir", str(tmp_path / "cache")]) == 0
+        return capsys.readouterr().out
+
+    own = [tmp_path / "cache/notes.txt", next(tmp_path.glob("cache/facts-*")) / "mine.shard"]
+    for file in own:
+        file.write_text("mine")
+    assert re.search(r"kB  working copies of images\n.*kB  embeddings", command(), re.DOTALL)
+    assert command("clear").startswith("Cleared")
+    assert "is empty" in command()
+    assert {file for file in tmp_path.glob("cache/**/*") if file.is_file()} == set(own)
+    assert run() == {"Looking": 24, "Probing": 24}
+
+
+def test_large_arrays_are_mapped_and_leave_no_file(run, tmp_path, monkeypatch):
+    before = run.report["data/baseline"].metrics
+    monkeypatch.setattr(cache, "MOST_BYTES_IN_MEMORY", 0)
+    assert isinstance(cache.Cache(tmp_path).zeros((2, 3)).base, np.memmap)
+    run(cache_dir=tmp_path / "other")
+    assert run.report["data/baseline"].metrics == before
+    assert not list((tmp_path / "other/arrays").iterdir())

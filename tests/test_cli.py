@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -107,3 +108,12 @@ def test_the_demo_succeeds_despite_its_findings(options, capsys):
     assert "a JPEG cut off halfway" in capsys.readouterr().out
     assert len(saved("reports/demo")["dataset"]["unreadable"]) == 1
     assert not Path("mine").exists()
+
+
+def test_ray_options_that_cannot_work_are_refused(healthy, tmp_path, capsys):
+    packed = shutil.make_archive(tmp_path / "data", "zip", healthy)
+    out = ["--out", str(tmp_path / "out")]
+    assert main([packed, "--engine", "ray", *out]) == 2
+    assert "unpack the dataset" in capsys.readouterr().err
+    assert main([str(healthy), "--ray-address", "auto", *out]) == 2
+    assert "only with --engine ray" in capsys.readouterr().err

@@ -4,6 +4,8 @@ import importlib.util
 import logging
 import os
 import pickle
+import re
+import socket
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
@@ -27,6 +29,9 @@ from auditor.shelf import SHARD, writing_to_cache
 
 ATTEMPTS = 4  # For one shard, so that a file which kills its worker ends the audit.
 MOST_CORES_PER_GPU = 8
+# Ray reads these as it is imported, unless the user has set them.
+SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_BACKEND_LOG_LEVEL": "fatal"}
+ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # On Linux too, despite the name.
 
 
 class RayEngine(Engine):
@@ -50,21 +55,24 @@ class RayEngine(Engine):
     @cached_property
     def _ray(self) -> Any:
         """Starts on first use. A connection that the user's code has made is used, and left."""
-        # Read by Ray as it starts. Nothing may leave the machine.
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        address = self.config.ray_address
+        for name, value in (SETTINGS if address else SETTINGS | ON_LOOPBACK).items():
+            if name not in os.environ:
+                os.environ[name] = value
+                self._cleanup.callback(os.environ.pop, name, None)
         import ray
 
         if not ray.is_initialized():
-            address = self.config.ray_address
-            local: dict[str, Any] = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
             try:
+                if address and address != "auto":
+                    _knock(address)
                 ray.init(
                     address or "local",
+                    include_dashboard=None if address else False,
                     logging_level=logging.ERROR,
                     log_to_driver=False,
-                    **({} if address else local),
                 )
-            except (ConnectionError, ValueError, RuntimeError) as error:
+            except (OSError, ValueError, RuntimeError) as error:
                 raise AuditError(
                     f"Cannot {f'reach Ray at {address}' if address else 'start Ray'} "
                     f"({words.first_line(error)}); see `ray status`, or leave out --engine ray."
@@ -72,12 +80,11 @@ class RayEngine(Engine):
             self._cleanup.callback(ray.shutdown)
         return ray
 
-    @cached_property
-    def _token(self) -> Path:
-        """A file that a worker sees only if its cache is really this one."""
+    def _new_tally(self) -> Path:
+        """Where workers count their attempts. One that cannot see it has another cache."""
         folder = self.cache.folder / "arrays"
         with writing_to_cache(folder):
-            return Path(self._cleanup.enter_context(tempfile.NamedTemporaryFile(dir=folder)).name)
+            return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(dir=folder)))
 
     def device(self, own: Device) -> Device:
         if self.config.device == "cpu" or not self._ray.cluster_resources().get("GPU"):
@@ -95,17 +102,19 @@ class RayEngine(Engine):
         self, job: Job[Item, Result], items: Iterable[Item], device: Device | None = None
     ) -> Iterator[Result]:
         ray = self._ray
-        shards = [{"pickled": pickle.dumps(shard)} for shard in chunks(items, SHARD)]
+        shards = [
+            {"number": number, "pickled": pickle.dumps(shard)}
+            for number, shard in enumerate(chunks(items, SHARD))
+        ]
         workers, each = self._pool(device)
-        needed = [self.location, self._token, *job.files]
+        needed, version = [self.location, *job.files], code_version("evidence", "inputs")
         dataset = ray.data.from_items(shards, override_num_blocks=len(shards))
         _quietly_and_in_order(dataset.context)
         done = dataset.map_batches(
             _Worker,
-            fn_constructor_args=(pickle.dumps(job), needed, code_version("evidence", "inputs")),
+            fn_constructor_args=(pickle.dumps(job), self._new_tally(), needed, version),
             batch_size=1,
             compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(workers, len(shards))),
-            max_task_retries=ATTEMPTS - 1,
             **each,
         )
         try:
@@ -125,6 +134,15 @@ class RayEngine(Engine):
         return gpus, {"num_gpus": 1, "num_cpus": int(np.clip(cores // gpus, 1, MOST_CORES_PER_GPU))}
 
 
+def _knock(address: str) -> None:
+    """Ray itself would wait many minutes for an answer."""
+    if not (parts := re.fullmatch(r"\[?([^/]+?)\]?:(\d{1,5})", address)):
+        raise AuditError(
+            f"--ray-address takes the head node as HOST:PORT, or auto; {address} is neither."
+        )
+    socket.create_connection((parts[1], int(parts[2])), timeout=10).close()
+
+
 def _quietly_and_in_order(context: Any) -> None:
     context.execution_options.preserve_order = True
     context.enable_progress_bars = context.print_on_execution_start = False
@@ -141,10 +159,10 @@ def _failure(error: Exception) -> AuditError:
 class _Worker:
     """Lives for the whole pass, and so builds its network once."""
 
-    def __init__(self, job: bytes, needed: list[Path], version: str) -> None:
+    def __init__(self, job: bytes, tally: Path, needed: list[Path], version: str) -> None:
         warnings.simplefilter("ignore")
-        self.problem = ""
-        if absent := [path for path in needed if not path.exists()]:
+        self.tally, self.problem = tally, ""
+        if absent := [path for path in (*needed, tally) if not path.exists()]:
             self.problem = (
                 f"A worker cannot see {absent[0]}; every machine needs the dataset, the cache and "
                 "the model weights at the same paths as this one."
@@ -155,13 +173,26 @@ class _Worker:
             self.job = pickle.loads(job)
 
     def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, list[bytes]]:
-        return {"pickled": [pickle.dumps(self._results(shard)) for shard in batch["pickled"]]}
+        found = map(self._results, batch["number"], batch["pickled"])
+        return {"pickled": [pickle.dumps(results) for results in found]}
 
-    def _results(self, shard: bytes) -> list | AuditError:
+    def _results(self, number: int, shard: bytes) -> list | AuditError:
         if self.problem:
             return AuditError(self.problem)
         try:
+            self._count_attempt(number)
             with strict_pillow():
                 return list(self.job(pickle.loads(shard)))
         except AuditError as error:
             return error
+
+    def _count_attempt(self, number: int) -> None:
+        """Ray itself would try for ever."""
+        with writing_to_cache(self.tally.parent), (self.tally / str(number)).open("ab") as file:
+            attempts = file.tell()
+            file.write(b".")
+        if attempts >= ATTEMPTS:
+            raise AuditError(
+                f"Ray's workers died {ATTEMPTS} times on the same {SHARD} images, perhaps for "
+                "lack of memory; what they finished is cached, so give them more and run again."
+            )

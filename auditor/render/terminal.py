@@ -65,16 +65,18 @@ class TerminalProgress(Progress):
 
     @contextmanager
     def _lines(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
-        start = last_line = time.monotonic()
-        finished = 0
+        start = last_line = 0.0
+        finished = first = 0
 
         def advance(done: int) -> None:
-            nonlocal finished, last_line
-            finished += done
+            nonlocal finished, last_line, start, first
             now = time.monotonic()
-            if now - last_line >= SECONDS_BETWEEN_LINES and 0 < finished < total:
+            if not finished:  # The wait for the first says little of the rate.
+                start, last_line, first = now, now, done
+            finished += done
+            if now - last_line >= SECONDS_BETWEEN_LINES and first < finished < total:
                 last_line = now
-                left = _duration((now - start) * (total - finished) / finished)
+                left = _duration((now - start) * (total - finished) / (finished - first))
                 self.say(f"{title}: {finished:,} of {total:,}, about {left} left")
 
         self.say(f"{title}: {total:,} to do")

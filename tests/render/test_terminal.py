@@ -61,8 +61,8 @@ def test_a_log_gets_occasional_lines_with_the_time_left(monkeypatch):
             advance(1)
     assert console.file.getvalue().splitlines() == [
         "Reading: 25 to do",
-        "Reading: 10 of 25, about 15 s left",
-        "Reading: 20 of 25, about 5 s left",
+        "Reading: 11 of 25, about 14 s left",
+        "Reading: 21 of 25, about 4 s left",
     ]
 
 

@@ -1,0 +1,86 @@
+"""Audits that are interrupted, crowded or short of space, as processes of their own."""
+
+import json
+import re
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from auditor import cli
+from fixtures import datasets
+
+IMAGES = 600
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    data = datasets.healthy(tmp_path_factory.mktemp("many") / "data", {"train": IMAGES // 3})
+    datasets.mislabel(data, 8)
+    return data
+
+
+def start(data, folder, out="out", select="data/label-noise", **how):
+    command = [sys.executable, "-m", "auditor", data, "--select", select, "--embedder", "resnet18"]
+    command += ["--cache-dir", folder / "cache", "--out", folder / out]
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **how
+    )
+
+
+def finish(process, status=0):
+    said = process.communicate()[1]
+    assert process.returncode == status and "Traceback" not in said, said
+    return said
+
+
+def flagged(folder):
+    [check] = json.loads((folder / "report.json").read_text())["checks"]
+    return {path for finding in check["findings"] for path in finding["samples"]}
+
+
+def moved(data):
+    return {path for path in datasets.pictures(data) if "moved" in path}
+
+
+@pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_the_next_audit_resumes_an_interrupted_one(many, tmp_path, how, status):
+    # A shell's background job would inherit an ignored SIGINT.
+    first = start(many, tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    while not list(tmp_path.glob("cache/features-*/*.shard")):
+        assert first.poll() is None, first.communicate()
+        time.sleep(0.01)
+    first.send_signal(how)
+    finish(first, status)
+    assert not (tmp_path / "out/report.json").exists()
+    left = re.search(r"Looking at images: (\d+) to do", finish(start(many, tmp_path)))
+    assert 0 < int(left[1]) < IMAGES
+    assert flagged(tmp_path / "out") == moved(many)
+
+
+def test_two_audits_share_a_cache(many, tmp_path):
+    for process in [start(many, tmp_path, out) for out in "ab"]:
+        finish(process)
+    assert flagged(tmp_path / "a") == flagged(tmp_path / "b") == moved(many)
+    assert "Looking" not in finish(start(many, tmp_path, select="data/outliers"))
+
+
+@pytest.mark.parametrize(("cleared", "message"), [(True, "to the cache in"), (False, "the report")])
+def test_no_room_is_a_clear_error_and_spares_the_last_report(data, tmp_path, cleared, message):
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+
+    def written():
+        return {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()}
+
+    finish(start(data, tmp_path, select="data/unreadable-files"))
+    before = written()
+    if cleared:
+        cli.main(["cache", "clear", "--cache-dir", str(tmp_path / "cache")])
+    said = finish(start(data, tmp_path, select="data/unreadable-files", preexec_fn=little_room), 2)
+    assert f"Cannot write {message}" in said
+    assert written() == before
+    assert not list(tmp_path.rglob("*.part"))
