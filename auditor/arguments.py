@@ -57,7 +57,8 @@ def with_default_out(config: Config, data: str | Path | None) -> Config:
     # Not `resolve`: a linked dataset goes by the name that the user gave it.
     path = Path(os.path.normpath(Path(data or "setup").absolute()))
     name = path.name if path.is_dir() else path.stem
-    return replace(config, out=config.out or Path("reports", name or "dataset"))
+    name = (name or "dataset") + "-sample" * bool(config.sample)  # The full report is kept.
+    return replace(config, out=config.out or Path("reports", name))
 
 
 def _flag(name: str) -> str:

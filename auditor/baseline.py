@@ -35,6 +35,7 @@ class Known:
 class Baseline:
     findings: list[Known] = field(default_factory=list)
     kept: list[Decision] = field(default_factory=list)
+    look: str = "auto"  # Another look would draw the line around other images.
 
 
 def _read(path: Path) -> dict[str, Baseline]:
@@ -43,7 +44,9 @@ def _read(path: Path) -> dict[str, Baseline]:
     try:
         found = {
             name: Baseline(
-                [Known(**one) for one in own["findings"]], parse_decisions(own["kept"], path)
+                [Known(**one) for one in own["findings"]],
+                parse_decisions(own["kept"], path),
+                _look(own.get("look", "close")),
             )
             for name, own in sections.items()
         }
@@ -53,6 +56,12 @@ def _read(path: Path) -> dict[str, Baseline]:
             f"{path} is malformed ({words.first_line(error)}); undo its last edit."
         ) from None
     return found
+
+
+def _look(name: str) -> str:
+    if name not in ("auto", "quick", "close"):
+        raise ValueError(f"{name!r} is no look")
+    return name
 
 
 def load_baseline(config: Config, name: str) -> Baseline:
@@ -131,7 +140,10 @@ def accept(report: Path, path: Path, decisions: Path | None) -> tuple[str, Basel
         for d in (*before.kept, *(read_decisions(decisions) if decisions else ()))
     }
     kept = [decision for _, decision in sorted(reviewed.items()) if decision.action == "keep"]
-    sections[content["name"]] = Baseline(sorted(findings, key=lambda k: (k.check, k.kind)), kept)
+    findings.sort(key=lambda known: (known.check, known.kind))
+    sections[content["name"]] = Baseline(
+        findings, kept, content.get("look", "close") or before.look
+    )
     datasets = {name: asdict(section) for name, section in sorted(sections.items())}
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     try:

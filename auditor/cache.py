@@ -44,7 +44,8 @@ def code_version(*parts: str) -> str:
             files = sorted(path.rglob("*.py")) if path.is_dir() else [path]
             versions.extend(file.read_bytes() for file in files)
         else:
-            versions.append(metadata.version(part))
+            # None is found where another build stands in, as faiss-gpu does for faiss-cpu.
+            versions.extend(found.version for found in metadata.distributions(name=part))
     return fingerprint(*versions)
 
 

@@ -113,7 +113,7 @@ def _run_plan(parsed: Namespace) -> int:
 
     # Not the `out` of [tool.auditor], whose report the plan's would replace.
     config = Config.load(given_options(parsed))
-    usual = with_default_out(replace(config, out=None), parsed.data).out
+    usual = with_default_out(replace(config, out=None, sample=None), parsed.data).out
     config = replace(config, out=Path(parsed.out or f"{usual}-plan"))
     names = [name.strip() for name in parsed.backbones.split(",") if name.strip()]
     report = plan(

@@ -194,6 +194,10 @@ class Config:
     def has_model(self) -> bool:
         return self.checkpoint is not None or self.model is not None
 
+    @property
+    def is_trained(self) -> bool:
+        return self.has_model or self.predictions is not None
+
     @classmethod
     def load(cls, options: Mapping[str, Any], start: Path | None = None) -> "Config":
         """The nearest `[tool.auditor]` at or above `start`, then the options that are not None."""

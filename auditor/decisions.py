@@ -70,15 +70,16 @@ def place(
     labels: Sequence[str],
 ) -> tuple[dict[int, Decision], list[Decision]]:
     """The decision for each row, and those whose image is gone. A renamed image is still found."""
-    by_content = defaultdict(list)
-    for row, digest in enumerate(hashes):
-        by_content[digest].append(row)
+    by_path, by_label = defaultdict(list), defaultdict(list)
+    for row, (digest, label) in enumerate(zip(hashes, labels, strict=True)):
+        by_path[digest, paths[row]].append(row)
+        if digest:
+            by_label[digest, label].append(row)
     placed, lost = {}, []
     for decision in decisions:
-        same = by_content.get(decision.content_hash, [])
-        rows = [row for row in same if paths[row] == decision.path]
+        rows = by_path.get((decision.content_hash, decision.path), [])
         # With several such copies, there is no telling which one was meant.
-        renamed = [row for row in same if labels[row] == decision.label and decision.content_hash]
+        renamed = by_label.get((decision.content_hash, decision.label), [])
         rows = rows or (renamed if len(renamed) == 1 or decision.action == "keep" else [])
         placed.update(dict.fromkeys(rows, decision))
         lost += [] if rows else [decision]

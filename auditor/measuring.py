@@ -49,7 +49,7 @@ def equipment(store: Store) -> dict[str, Any]:
     weights = {role: found for role in MODELS if (found := store.peek(role))}
     return {
         "device": f"{device.name}, {device.precision}" if device else "none needed",
-        "look": embeddings.look if embeddings else None,
+        "look": embeddings and ("quick" if embeddings.is_quick else "close"),
         "weights": {role: {"name": w.name, "sha256": w.sha256} for role, w in weights.items()},
     }
 

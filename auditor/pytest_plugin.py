@@ -20,7 +20,7 @@ from auditor.arguments import add_options, given_options, with_default_out
 from auditor.config import Config
 from auditor.errors import AuditError
 from auditor.render.junit import lines_below_gate
-from auditor.render.text import failure_text, printable
+from auditor.render.text import failure_text, printable, sample_note
 from auditor.report import Report
 from auditor.results import Status
 from auditor.run_once import run_once
@@ -163,6 +163,8 @@ class CheckItem(pytest.Item):
         self.user_properties += [(FINDING, printable(s)) for s in lines_below_gate(report, check)]
         if not self.audit.resolved_told:
             self.audit.resolved_told = True
+            if report.run.get("sample"):
+                self.user_properties.append((FINDING, sample_note(report)))
             self.user_properties += [(RESOLVED, printable(line)) for line in report.resolved]
         if report.at_gate(check) or check.status is Status.CRASHED:
             pytest.fail(failure_text(report, check, report.saved_to), pytrace=False)

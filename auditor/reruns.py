@@ -16,7 +16,17 @@ from auditor.inputs.samples import Samples
 from auditor.measuring import Measured, measure
 from auditor.results import Status
 
-LIBRARIES = ("torch", "timm", "scikit-learn", "scipy", "numpy", "pillow", "cleanlab", "faiss-cpu")
+LIBRARIES = (
+    "torch",
+    "timm",
+    "scikit-learn",
+    "scipy",
+    "numpy",
+    "pillow",
+    "cleanlab",
+    "faiss-cpu",
+    "opencv-python-headless",
+)
 # Options that act only after the checks. Every other option is part of the key.
 AFTERWARDS = ("out", "no_images", "baseline", "decisions", "fail_on")
 # These bring code or files of the user's, whose changes the key would not see.

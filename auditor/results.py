@@ -28,6 +28,9 @@ class Status(StrEnum):
     def rank(self) -> int:
         return list(Status).index(self)
 
+    def __reduce_ex__(self, protocol: object) -> tuple:
+        return Status, (self.value,)  # Early 3.11 calls getattr, which a cached result may not.
+
 
 @dataclass
 class Finding:

@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,15 @@ def run(
     checks = catalog.selected(config.select, config.ignore)
     if data is None and recorded is None and config.setup is None:
         raise AuditError("There is nothing to audit; give DATA, or a setup.")
+    if (
+        config.sample
+        and config.is_trained
+        and (config.min_accuracy is not None or config.min_recall is not None)
+    ):
+        raise AuditError(
+            "A sample would pass or fail --min-accuracy and --min-recall by chance; leave out "
+            "those, or --sample."
+        )
     # Libraries' warnings are of no use to the user, and some libraries edit the filters.
     with warnings.catch_warnings(action="ignore"), open_cache(config) as cache:
         start = time.perf_counter()
@@ -58,6 +68,8 @@ def run(
             output_folder.prepare(config.out)
         name = samples.name if samples else name
         baseline = load_baseline(config, name)
+        if config.look == "auto":
+            config = replace(config, look=baseline.look)
         reviewed = kept_decisions(baseline, samples, config)
         if samples:
             progress.say(samples.layout)
@@ -131,7 +143,7 @@ def describe_run(store: Store, equipment: dict[str, Any], seconds: float) -> dic
             "tables": samples.tables if samples else {},
             "group_column": samples.group_name if samples else "",
         },
-        "trained": config.has_model or config.predictions is not None,
+        "trained": config.is_trained,
         "partial": bool(config.select or config.ignore),
         "sample": {"images": len(samples), "of": len(whole)} if whole else None,
     }

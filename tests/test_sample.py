@@ -65,3 +65,24 @@ def test_predictions_for_the_whole_set_serve_a_sample(healthy, tmp_path):
 def test_an_unusable_size_is_refused(healthy, size, capsys):
     assert cli.main([str(healthy), "--sample", size]) == 2
     assert "sample" in capsys.readouterr().err
+
+
+def test_a_sample_gives_no_all_clear_and_spares_the_full_report(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    datasets.leak(data, 1)
+    words = [str(data), "--select", "data/split-leakage,data/duplicates,data/unreadable-files"]
+    assert cli.main(words) == 1
+    assert cli.main(["accept", "reports/data"]) == 0
+    full = (tmp_path / "reports/data/report.json").read_bytes()
+    assert cli.main([*words, "--sample", "12"]) == 0
+    out = tmp_path / "reports/data-sample"
+    checks = json.loads((out / "report.json").read_text())["checks"]
+    skipped = {check["id"] for check in checks if check["status"] == "skipped"}
+    assert skipped == {"data/split-leakage", "data/duplicates"}
+    assert all("sample of 12" in (out / name).read_text() for name in ("junit.xml", "summary.md"))
+    assert (tmp_path / "reports/data/report.json").read_bytes() == full
+
+
+def test_a_sample_is_not_held_to_a_minimum_score(healthy):
+    with pytest.raises(auditor.AuditError, match="by chance"):
+        auditor.audit(healthy, sample=30, predictions="p.csv", min_accuracy=0.9)

@@ -13,6 +13,7 @@ from auditor.evidence.parallel import blocks
 from auditor.evidence.scan import Scan
 
 LEAST, MOST_REFERENCES = 30, 5000
+QUICK_POWER = 1.25  # Strangers look less strange at a quick look; this restores the scale.
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,16 @@ class Belonging:
     references: np.ndarray  # The rows that it was measured against.
     rank: int  # Of the neighbour that counts, so that a few strangers cannot vouch for each other.
     typical: float
+    power: float
 
     def of(self, vectors: np.ndarray, all_vectors: np.ndarray) -> np.ndarray:
         """The score of images from outside the set."""
         similarity = nearest(vectors, all_vectors[self.references], self.rank)[1]
-        return np.asarray(similarity[:, -1] / self.typical)
+        return _scaled(similarity[:, -1], self.typical, self.power)
+
+
+def _scaled(similarity: np.ndarray, typical: float, power: float) -> np.ndarray:
+    return np.asarray(np.sign(similarity) * np.abs(similarity / typical) ** power)
 
 
 def measure(scan: Scan, embeddings: Embeddings, copies: Copies, kin: Kin) -> Belonging:
@@ -38,6 +44,6 @@ def measure(scan: Scan, embeddings: Embeddings, copies: Copies, kin: Kin) -> Bel
     for block in blocks(len(vectors)):
         similarity[block] = nearest(vectors[block], base, rank + 1)[1][:, -1]
     typical = float(np.median(similarity[references]))
-    return Belonging(
-        np.where(scan.readable, similarity / typical, np.nan), references, rank, typical
-    )
+    power = QUICK_POWER if embeddings.is_quick else 1.0
+    score = np.where(scan.readable, _scaled(similarity, typical, power), np.nan)
+    return Belonging(score, references, rank, typical, power)

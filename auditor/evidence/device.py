@@ -23,7 +23,8 @@ class Device:
 
 
 def measure(config: Config) -> Device:
-    return choose(config.device)
+    # With Ray, the GPUs that are asked for are the workers'.
+    return choose("auto" if config.engine == "ray" and config.device == "cuda" else config.device)
 
 
 def choose(name: str) -> Device:

@@ -30,8 +30,8 @@ class Embeddings:
     key: str  # Stands for the vectors in cache keys.
 
     @property
-    def look(self) -> str:
-        return f"{self.encoder.recipe.size} px, {self.encoder.precision}"
+    def is_quick(self) -> bool:
+        return self.closer is not None
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ CODE = (
     "evidence/forward.py",
     "evidence/transformers.py",
     "evidence/encoder.py",
+    "evidence/reading.py",
     "inputs/recipe.py",
 )
 CPU_BATCH_PIXELS = 8 * 112**2  # The activations of so many stay in the processor's cache.

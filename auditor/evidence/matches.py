@@ -45,7 +45,7 @@ def _compare(scan: Scan, starts: np.ndarray, cache: Cache, progress: Progress) -
 
     @functools.lru_cache(SQUARES_KEPT)
     def square(row: int) -> np.ndarray:
-        return alignment.grey_square(np.asarray(scan.copy(row).picture(alignment.SIDE, "L")))
+        return alignment.grey_square(np.asarray(scan.copy(row).picture(mode="L")))
 
     def align(whole: int, part: int, view: int, orientation: int) -> tuple[str, bytes, bool]:
         key = f"{scan.digests[whole]} {scan.digests[part]} {view} {orientation}"

@@ -87,9 +87,11 @@ class RayEngine(Engine):
             return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(dir=folder)))
 
     def device(self, own: Device) -> Device:
-        if self.config.device == "cpu" or not self._ray.cluster_resources().get("GPU"):
-            return self._on_a_worker("cpu", num_cpus=1)
-        return self._on_a_worker("cuda", num_gpus=1)
+        if self.config.device != "cpu" and self._ray.cluster_resources().get("GPU"):
+            return self._on_a_worker("cuda", num_gpus=1)
+        if self.config.device.startswith("cuda"):
+            raise AuditError("Ray's cluster has no GPU; leave out --device, or --engine ray.")
+        return self._on_a_worker("cpu", num_cpus=1)
 
     def _on_a_worker(self, name: str, **resources: int) -> Device:
         task = self._ray.remote(choose).options(**resources)

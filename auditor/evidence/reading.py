@@ -19,7 +19,7 @@ from auditor.inputs.tree import content_hash
 from auditor.shelf import Shelf
 
 Opener = Callable[[], bytes]
-CODE = ("inputs/pixels.py", "evidence/survey.py", "limits.py", "pillow")
+CODE = ("inputs/pixels.py", "evidence/survey.py", "limits.py", "pillow", "opencv-python-headless")
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,10 @@ class Store:
             except AuditError:
                 raise
             except Exception as error:  # Kept, so that the next check does not pay for it again.
+                if type(error).__name__ == "OutOfMemoryError":  # Torch's, which may not be loaded.
+                    raise AuditError(
+                        "The GPU is out of memory; free some there, or give --device cpu."
+                    ) from None
                 self._known[key] = error
         if isinstance(self._known[key], Exception):
             raise self._known[key]

@@ -83,14 +83,16 @@ def write_dataset(
     ]
 
 
-def _safe(name: str, taken: set[str]) -> str:
+def _safe(name: str, taken: dict[str, int]) -> str:
     """A name for a file or folder that stays where it is put, is not hidden, and is new."""
     stem, ending = posixpath.splitext(re.sub(r"[/\\\0]|^[.\s]|\s$|^__MACOSX$", "_", name) or "_")
     stem = stem.encode(errors="surrogateescape")[:200].decode(errors="ignore") or "_"
-    name, number = stem + ending, 1
+    name = stem + ending
+    wanted = name.casefold()
     while name.casefold() in taken:
-        name, number = f"{stem}-{number + 1}{ending}", number + 1
-    taken.add(name.casefold())
+        taken[wanted] += 1  # The last number that was tried for it.
+        name = f"{stem}-{taken[wanted]}{ending}"
+    taken[name.casefold()] = 1
     return name
 
 
@@ -119,7 +121,7 @@ def _write(
     source: Source,
     root: Path,
 ) -> list[str]:
-    first, taken = targets[0], set[str]()
+    first, taken = targets[0], dict[str, int]()
     used = sorted({label for item in items if item.stays for label in item.first_labels or ()})
     folders = {label: _safe(label, taken) for label in used}
     root.mkdir()
@@ -129,19 +131,19 @@ def _write(
         return ("", b"") if item.left_out else _loadable(item, data)
 
     written: dict[Item, tuple[str, str]] = {}
-    names: dict[str, set[str]] = {}
+    names: dict[str, dict[str, int]] = {}
     with strict_pillow():
         for item, (name, data) in zip(items, threaded(load, items), strict=True):
             if not item.left_out:
                 label = "" if first.multilabel else "".join(item.first_labels or ())
                 if item.set_aside:
-                    folder = f"{SET_ASIDE}/{item.picture}/{_safe(label, set())}"
+                    folder = f"{SET_ASIDE}/{item.picture}/{_safe(label, {})}"
                 else:
                     folder = posixpath.join(
                         item.split,
                         folders.get(label, "images" if first.multilabel and item.labelled else ""),
                     )
-                path = posixpath.join(folder, _safe(name, names.setdefault(folder, set())))
+                path = posixpath.join(folder, _safe(name, names.setdefault(folder, {})))
                 (root / folder).mkdir(parents=True, exist_ok=True)
                 (root / path).write_bytes(data)
                 written[item] = path, content_hash(data)

@@ -1,6 +1,5 @@
 """One table, understood: its header, and the image and split of each row."""
 
-import functools
 import posixpath
 import re
 from collections import Counter
@@ -13,6 +12,7 @@ from auditor.inputs.file_index import FileIndex, parts_of
 from auditor.inputs.grids import Grid
 from auditor.inputs.label_columns import is_label_name
 from auditor.inputs.names import are_splits, plain, split_in, split_named
+from auditor.inputs.namesakes import Namesakes
 from auditor.inputs.tree import IMAGE_SUFFIXES, suffix
 
 PATH_NAME = re.compile(r"((image|img|photo|picture|file|pic)s?)?(file)?(name|path|id|code)?s?")
@@ -65,20 +65,28 @@ def list_images(grid: Grid, index: FileIndex, path_column: str | None) -> Listin
     found = _within(found, lambda path: path.startswith(posixpath.dirname(grid.name) + "/"))
     if own_split and len(set(splits)) == 1:
         found = _within(found, lambda path: split_in(posixpath.dirname(path)) == own_split)
-    entries, usual = [], Counter(map(_home, sorted(set().union(*found))))
+    entries, usual = [], Counter(map(_home, sorted(set().union(*_distinct(found)))))
     usual = Counter(dict(usual.most_common(1)))  # Looked up for each missing image.
+    namesakes = {id(paths): Namesakes(paths) for paths in _distinct(found) if len(paths) > 1}
     for n, (row, paths) in enumerate(zip(named, found, strict=True)):
         cells = {name: values[n] for name, values in columns.items()}
-        path = _choose(grid.name, row[key], paths, splits[n], cells) if paths else None
+        path = paths[0] if paths else None
+        if len(paths) > 1:
+            path = namesakes[id(paths)].choose(grid.name, row[key], splits[n], cells)
         if path or not re.match(r"#|(grand )?(total|sum|count)\b", row[key], re.IGNORECASE):
             entries.append(Entry(path or _expected(row[key], usual), bool(path), splits[n], cells))
     return Listing(grid.name, entries, len(rows) - len(named))
 
 
+def _distinct(found: list[list[str]]) -> Iterable[list[str]]:
+    """Rows that share a file name share one list of candidates, which may be long."""
+    return {id(paths): paths for paths in found}.values()
+
+
 def _within(found: list[list[str]], is_near: Callable[[str], bool]) -> list[list[str]]:
     """Where most rows are found near the table, a namesake elsewhere is not a row's image."""
-    is_near = functools.cache(is_near)  # Rows that share a file name share their candidates.
-    near = [[path for path in paths if is_near(path)] for paths in found]
+    kept = {id(paths): list(filter(is_near, paths)) for paths in _distinct(found)}
+    near = [kept[id(paths)] for paths in found]
     return near if sum(map(bool, near)) > 0.8 * sum(map(bool, found)) else found
 
 
@@ -173,34 +181,6 @@ def take_splits(table: str, columns: dict[str, list[str]]) -> list[str | None] |
         del columns[name]
         return [splits.get(cell) for cell in cells]
     return None
-
-
-def _choose(
-    table: str, reference: str, paths: list[str], split: str | None, cells: dict[str, str]
-) -> str:
-    """Among files of one name, by the row's split, then by its other cells, then by the folder."""
-    if len(paths) == 1:
-        return paths[0]
-    values = {cell.casefold() for cell in cells.values()}
-    as_written = posixpath.join(posixpath.dirname(table), *parts_of(reference))
-
-    def merit(path: str) -> tuple[bool, bool, int, bool]:
-        folder = path.rpartition("/")[0]
-        folders = folder.casefold().split("/")
-        return (
-            path == as_written,
-            split_in(folder) == (split or "train"),
-            len(values.intersection(folders)),
-            folders[-1] in ("images", "image", "imgs", "img", "jpegimages"),
-        )
-
-    best = sorted(paths, key=merit, reverse=True)[:2]
-    if merit(best[0]) == merit(best[1]):
-        raise AuditError(
-            f"{reference} in {table} could be {best[0]} or {best[1]}; write whole paths in the "
-            "table, or audit the one folder and name the table with --labels."
-        )
-    return best[0]
 
 
 def _home(path: str) -> tuple[str, str]:

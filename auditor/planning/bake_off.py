@@ -21,6 +21,7 @@ from auditor.evidence.store import Store
 from auditor.evidence.survey import SHORT_SIDE
 from auditor.inputs.recipe import Recipe
 from auditor.inputs.samples import Target
+from auditor.inputs.sampling import turns
 from auditor.inputs.torch_state import seeded
 from auditor.inputs.weights import Weights, resolve
 from auditor.planning.clock import Clock
@@ -110,9 +111,7 @@ def _stratified(target: Target, rows: np.ndarray, kin: Kin) -> np.ndarray:
     """In an order of which every beginning has the classes in proportion."""
     rows = rows[np.argsort(kin.order[rows])]
     kinds = target.kinds[rows]
-    place = np.zeros(len(rows))
-    for kind, size in enumerate(np.bincount(kinds)):
-        place[kinds == kind] = (np.arange(size) + 0.5) / size
+    place = (turns(kinds) + 0.5) / np.bincount(kinds)[kinds]
     return rows[np.argsort(place, kind="stable")]
 
 

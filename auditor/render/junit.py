@@ -4,7 +4,7 @@ import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from auditor.render.location import without_location
-from auditor.render.text import failure_text, printable
+from auditor.render.text import failure_text, printable, sample_note
 from auditor.results import CheckResult, Finding, Results, Status
 
 _NOT_XML = re.compile("[\ufffe\uffff]")  # All that XML forbids and `printable` lets through.
@@ -24,6 +24,8 @@ def render_junit(results: Results) -> bytes:
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
     if results.resolved:
         SubElement(suite, "system-out").text = "\n".join(f"RESOLVED {r}" for r in results.resolved)
+    elif results.run.get("sample"):
+        SubElement(suite, "system-out").text = sample_note(results)
     for element in root.iter():
         element.text = element.text and _safe(element.text, results)
         element.attrib = {name: _safe(value, results) for name, value in element.items()}

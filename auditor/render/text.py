@@ -61,12 +61,14 @@ def verdict(results: Results) -> str:
         crashes = sum(check.status is Status.CRASHED for check in results.checks)
         return f"No verdict: {count(crashes, 'check')} crashed"
     known = {finding.status for finding in accepted(results)}
+    sample = results.run.get("sample")
+    within = f" in a sample of {sample['images']:,}" if sample else ""
     if status is Status.PASSED and known & {Status.FAILED, Status.WARNED}:
-        return "Nothing new"
+        return f"Nothing new{within}"
     if Status.FAILED in known:
-        headline = "No new failure"
-    elif sample := results.run.get("sample"):
-        headline = f"No failure in a sample of {sample['images']:,}"
+        headline = f"No new failure{within}"
+    elif sample:
+        headline = f"No failure{within}"
     elif results.run.get("partial"):
         headline = "No failure in the selected checks"
     else:
@@ -75,6 +77,11 @@ def verdict(results: Results) -> str:
         f.status is Status.WARNED and not f.accepted for _, f in results.ranked_findings()
     )
     return f"{headline}, with {count(warnings, 'thing')} to look at" if warnings else headline
+
+
+def sample_note(results: Results) -> str:
+    sample = results.run["sample"]
+    return f"Only a sample of {sample['images']:,} of the {sample['of']:,} images was audited."
 
 
 def risks(results: Results) -> list[CheckResult]:

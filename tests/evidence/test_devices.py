@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+import auditor
 from auditor.config import DEFAULT_EMBEDDER
 from auditor.demo.pictures import KINDS, draw
 from auditor.errors import AuditError
@@ -68,3 +69,12 @@ def test_a_gpu_is_chosen_and_runs_in_half_precision(monkeypatch, native, precisi
     assert choose("cuda:1").name == "cuda:1"
     with pytest.raises(AuditError, match="no device 'cuda:2'"):
         choose("cuda:2")
+
+
+def test_a_model_that_does_not_fit_is_a_clear_error(healthy, monkeypatch):
+    def no_room(*_, **__):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(torch.nn.Module, "to", no_room)
+    with pytest.raises(AuditError, match="out of memory"):
+        auditor.audit(healthy, select="data/outliers", embedder="resnet18", no_cache=True)

@@ -2,11 +2,20 @@
 
 import numpy as np
 import pytest
+from PIL import Image
+from sklearn.datasets import load_sample_image
 
-from auditor import catalog
+from auditor import catalog, cli
+from auditor.cache import Cache, cache_folder
+from auditor.config import Config
 from auditor.evidence import embeddings, label_audit, linear, search
 from auditor.evidence.embeddings import unit
+from auditor.evidence.store import Store
+from auditor.inputs import namesakes
+from auditor.inputs.dataset import read_dataset
+from auditor.inputs.namesakes import Namesakes
 from auditor.measuring import measure
+from auditor.progress import Progress
 from fixtures import datasets
 from fixtures.audits import flagged, run_report
 from fixtures.cached import CachedSet
@@ -53,8 +62,46 @@ def test_a_sampled_fit_keeps_a_rare_class(monkeypatch):
 def test_a_quick_look_finds_what_a_close_one_does(data, tmp_path, monkeypatch):
     wrong, leaked = datasets.mislabel(data), datasets.leak(data, edit="flipped")
     monkeypatch.setattr(embeddings, "MOST_SEEN_CLOSELY", 100)
-    for look, size in (("auto", "112 px"), ("close", "168 px")):
+    for look, taken in (("auto", "quick"), ("close", "close")):
         report = run_report("data/label-noise,data/split-leakage", data, look=look, device="cpu")
-        assert report.run["look"].startswith(size)
+        assert report.run["look"] == taken
         assert flagged(report["data/label-noise"]) == set(wrong)
         assert flagged(report["data/split-leakage"]) == set(leaked)
+
+
+def test_an_audit_keeps_to_the_look_of_its_baseline(data, tmp_path, monkeypatch):
+    def look(**options):
+        return run_report("data/duplicates", data, device="cpu", **options).run["look"]
+
+    def accepted(**options):
+        look(out=tmp_path / "out", **options)
+        assert cli.main(["accept", str(tmp_path / "out"), "--baseline", str(file)]) == 0
+        return file
+
+    file = tmp_path / "known.json"
+    assert look(baseline=accepted(look="quick")) == "quick"
+    monkeypatch.setattr(embeddings, "MOST_SEEN_CLOSELY", 100)
+    assert look(baseline=accepted(look="close")) == "close"
+    file.write_text('{"version": 1, "datasets": {"data": {"findings": [], "kept": []}}}')
+    assert look(baseline=file) == "close"
+
+
+def test_a_quick_look_puts_strangers_on_the_scale_of_a_close_one(data, tmp_path):
+    def scores(look):
+        config = Config.load({"look": look, "device": "cpu"})
+        samples, cache = read_dataset(data, config), Cache(cache_folder(config))
+        store = Store(config=config, samples=samples, cache=cache, progress=Progress())
+        return store.get("belonging").score[[("stranger" in path) for path in samples.paths]]
+
+    for name in ("china.jpg", "flower.jpg"):
+        picture = Image.fromarray(load_sample_image(name))
+        picture.save(data / "train" / datasets.CLASSES[0] / f"stranger-{name}")
+    assert scores("quick").mean() == pytest.approx(scores("close").mean(), abs=0.04)
+
+
+def test_namesakes_are_told_apart_without_comparing_each_with_all(monkeypatch):
+    files, looked_at = Namesakes([f"p{n}/slice.png" for n in range(500)]), []
+    folders = namesakes._folders
+    monkeypatch.setattr(namesakes, "_folders", lambda path: looked_at.append(path) or folders(path))
+    assert files.choose("t.csv", "slice.png", None, {"patient": "P7"}) == "p7/slice.png"
+    assert set(looked_at) == {"p7/slice.png"}

@@ -53,7 +53,7 @@ def check(
         f"label {majority.accuracy:.1%}."
     )
     summary += sampling_note(len(probe.train))
-    if embeddings.closer:
+    if embeddings.is_quick:
         summary += f" That is from a quick look, at {embeddings.encoder.recipe.size} px."
     if backbone and backbone_probe:
         theirs, ours = backbone_probe.backbone, backbone_probe.embedder

@@ -73,7 +73,8 @@ def check(
         if len(rare) > 1:
             message += f" The rare ones are {words.listing(rare)}."
         fix = "Collect more of the rare classes, weight the loss, and judge by per-class recall."
-        status = Status.WARNED if ratio >= warn_ratio else Status.NOTED
+        # Files may be copies, which a sample cannot tell.
+        status = Status.WARNED if ratio >= warn_ratio and not whole else Status.NOTED
         code = _weights(target, files, len(train))
         findings.append(
             Finding(status, "uneven", message, fix, code, exhibits=[chart], size=float(ratio))

@@ -4,6 +4,7 @@ import numpy as np
 
 from auditor import words
 from auditor.checks.galleries import MOST_TILES, gallery, strip, tile
+from auditor.errors import Unavailable
 from auditor.evidence.copies import Copies, members
 from auditor.evidence.scan import Scan
 from auditor.exhibits import Strip
@@ -55,6 +56,8 @@ def check(
         findings.append(_repeats(samples, copies, repeats, total, surplus >= warn_share * total))
     if not samples.has_splits:
         findings.extend(_scenes(samples, scan, copies, scene_share))
+    if samples.drawn_from and not findings:
+        raise Unavailable("A sample cannot rule out copies; audit without --sample.")
     summary = "No picture appears twice."
     if groups:
         files = sum(map(len, groups))

@@ -2,6 +2,7 @@ import numpy as np
 
 from auditor import words
 from auditor.checks.galleries import gallery, tile
+from auditor.errors import Unavailable
 from auditor.evidence.copies import Copies
 from auditor.evidence.leak_prices import Price
 from auditor.evidence.leaks import Leak, Leaks
@@ -103,6 +104,8 @@ def check(
         metrics |= {"accuracy_control": price.control}
     summary = f"{leaked:,} of {held_out.sum():,} held-out images {words.are(leaked)} also in train."
     if samples.drawn_from:
+        if all(finding.status is Status.NOTED for finding in findings):
+            raise Unavailable("A sample cannot rule out leaks; audit without --sample.")
         summary += " A sample shows a leak only if it drew both sides, so there may be far more."
     return Outcome(summary + copies.search_note, metrics, findings)
 
