@@ -1,6 +1,7 @@
 """The pairs of pictures worth aligning: proposed by two kinds of neighbours, then glanced at."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from auditor.cache import Cache
 from auditor.evidence import alignment
@@ -29,6 +30,14 @@ TURNS = np.stack([alignment.oriented(_CELLS, o).ravel() for o in range(ORIENTATI
 def find(scan: Scan, neighbours: Neighbours, cache: Cache, progress: Progress) -> np.ndarray:
     """START records, between distinct files."""
     rows = np.unique(neighbours.original[scan.readable])
+    starts = _best(_glance_at_all(scan, rows, neighbours, cache, progress), len(rows))
+    starts["whole"], starts["part"] = rows[starts["whole"]], rows[starts["part"]]
+    return starts
+
+
+def _glance_at_all(
+    scan: Scan, rows: np.ndarray, neighbours: Neighbours, cache: Cache, progress: Progress
+) -> np.ndarray:
     sketches = cache.zeros((len(rows), SKETCH, SKETCH), np.uint8)
     upright = cache.zeros((len(rows), GLANCE**2))
     for block in blocks(len(rows)):
@@ -40,7 +49,9 @@ def find(scan: Scan, neighbours: Neighbours, cache: Cache, progress: Progress) -
         for block in blocks(len(rows), 2048):
             by_glance.append(_by_glance(index, sketches, block))
             advance(len(by_glance[-1]))
-        parts, bounds = _both_ways(np.hstack([by_features, np.vstack(by_glance)]))
+        partners = np.hstack([by_features, np.vstack(by_glance)])
+        del index, by_features, by_glance  # This is where a large audit's memory peaks.
+        parts, bounds = _both_ways(partners)
 
         def glance_at(block: slice) -> tuple[int, np.ndarray]:
             return block.stop - block.start, _promising(block, parts, bounds, sketches, upright)
@@ -50,9 +61,7 @@ def find(scan: Scan, neighbours: Neighbours, cache: Cache, progress: Progress) -
             for done, some in threaded(glance_at, blocks(len(rows), 256)):
                 found.append(some)
                 advance(done)
-    starts = _best(np.concatenate(found), len(rows))
-    starts["whole"], starts["part"] = rows[starts["whole"]], rows[starts["part"]]
-    return starts
+    return np.concatenate(found)
 
 
 def _flat_glances(sketches: np.ndarray, views: int = len(VIEWS)) -> np.ndarray:
@@ -72,14 +81,12 @@ def _by_glance(index: Index, sketches: np.ndarray, block: slice) -> np.ndarray:
 
 def _both_ways(partners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each picture's partners and those whose partner it is, in one array, and where each's lie."""
-    count = len(partners)
-    own = np.arange(count, dtype=np.int64)[:, None]
-    codes = np.concatenate(
-        [(own * count + partners).ravel(), (own + partners * np.int64(count)).ravel()]
-    )
-    codes.sort()
-    codes = codes[np.diff(codes, prepend=-1) != 0]
-    return (codes % count).astype(np.int32), np.searchsorted(codes, np.arange(count + 1) * count)
+    count, each = partners.shape
+    starts = np.arange(count + 1, dtype=np.int32 if partners.size < 2**30 else np.int64) * each
+    links = csr_array((np.ones(partners.size, bool), partners.ravel(), starts), (count, count))
+    links.sum_duplicates()
+    links = links + links.T
+    return links.indices, links.indptr
 
 
 def _promising(
