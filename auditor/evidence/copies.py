@@ -65,8 +65,7 @@ def _verdicts(scan: Scan, pairs: np.ndarray, matches: np.ndarray) -> tuple[np.nd
     outline, fine = matches["outline"], matches["side"] >= 64
     rich = texture >= np.where(fine, 0.55, 0.8)
     plain = (matches["shading"] < 0.35) & ~rich
-    # Without the cosine, chance fits would chain unlike pictures into a crowd.
-    near = (detail >= 0.78) & (matches["cosine"] >= 0.75)
+    near = detail >= 0.78
     crowd = joined(np.arange(len(scan.readable)), pairs[near])[pairs[:, 0]]
     sizes = pd.Series(pairs[near].ravel()).groupby(crowd[near].repeat(2)).nunique()
     crowded = sizes.reindex(crowd, fill_value=0).to_numpy() > np.where(rich, 2 * CROWD, CROWD)
