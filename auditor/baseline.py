@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from auditor import words
-from auditor.config import Config
+from auditor.config import LOOKS, Config
 from auditor.decisions import Decision, parse_decisions, read_decisions
 from auditor.errors import AuditError
 from auditor.formats import BASELINE_NAME, BASELINE_VERSION
@@ -59,7 +59,7 @@ def _read(path: Path) -> dict[str, Baseline]:
 
 
 def _look(name: str) -> str:
-    if name not in ("auto", "quick", "close"):
+    if name not in LOOKS:
         raise ValueError(f"{name!r} is no look")
     return name
 

@@ -44,7 +44,7 @@ def code_version(*parts: str) -> str:
             files = sorted(path.rglob("*.py")) if path.is_dir() else [path]
             versions.extend(file.read_bytes() for file in files)
         else:
-            # None is found where another build stands in, as faiss-gpu does for faiss-cpu.
+            # It may be absent: another build can stand in, as faiss-gpu does for faiss-cpu.
             versions.extend(found.version for found in metadata.distributions(name=part))
     return fingerprint(*versions)
 

@@ -36,7 +36,7 @@ Options and thresholds can also be set under [tool.auditor] in pyproject.toml.""
 def main(argv: Sequence[str] | None = None) -> int:
     # Spinning OpenMP threads starve the decoding threads, and on a busy machine each other.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    # The imports make a million lasting objects, which the collector would visit for seconds.
+    # The imports make many lasting objects, which the collector would visit for seconds.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:

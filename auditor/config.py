@@ -14,6 +14,7 @@ from auditor.errors import AuditError
 from auditor.formats import BASELINE_NAME
 
 DEFAULT_BACKBONE = "resnet50"
+LOOKS = ("auto", "quick", "close")
 DEFAULT_EMBEDDER = "vit_small_patch14_dinov2.lvd142m"
 
 
@@ -174,8 +175,8 @@ class Config:
     device: str = _option("auto", _text, "DEVICE", "auto, cpu, cuda, cuda:1 or mps")
     look: str = _option(
         "auto",
-        _one_of("auto", "quick", "close"),
-        "auto|quick|close",
+        _one_of(*LOOKS),
+        "|".join(LOOKS),
         "quick looks twice only at doubtful images",
     )
     sample: int | None = _option(None, _whole(10, 10**9), "N", "audit only so many of the images")

@@ -141,10 +141,7 @@ def compare(whole: np.ndarray, part: np.ndarray, view: np.ndarray) -> Match:
 def _rough_outline(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> float:
     a, b, inside = (_resized(square, SKETCH) for square in (a, b, inside))
     inside = (inside > 0.99).astype(np.float32)
-    if not inside.any():
-        return 0.0
-    a, b = _edges(a, b, inside)
-    return float((a * b).sum() / inside.sum())
+    return _edges(a, b, inside)[2] if inside.any() else 0.0
 
 
 def _shading(square: np.ndarray) -> float:
@@ -191,17 +188,18 @@ def _local(inside: np.ndarray, sigma: float) -> Callable[[np.ndarray], np.ndarra
     return lambda values: cv2.GaussianBlur(values * inside, (0, 0), sigma) / cover
 
 
-def _edges(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Both high-passed, and brought to the same strength."""
+def _edges(
+    a: np.ndarray, b: np.ndarray, inside: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Both high-passed and brought to the same strength, and their correlation."""
     fine, coarse = _local(inside, 0.7), _local(inside, 2.5)
     a, b = ((fine(x) - coarse(x)) * inside for x in (a, b))
     a, b = (x / max(float(np.sqrt((x * x).sum() / inside.sum())), 0.25) for x in (a, b))
-    return a, b
+    return a, b, float((a * b).sum() / inside.sum())
 
 
 def _agreement(a: np.ndarray, b: np.ndarray, inside: np.ndarray) -> tuple[float, float, float]:
-    a, b = _edges(a, b, inside)
-    outline = float((a * b).sum() / inside.sum())
+    a, b, outline = _edges(a, b, inside)
     weight = 1 / (_local(inside, 2.5)(a * a + b * b) + 0.15)
     texture = float(((_local(inside, 1.0)(a * b) > 0.1) * inside).sum() / inside.sum())
     shared, energy = 2 * a * b * weight, (a * a + b * b) * weight

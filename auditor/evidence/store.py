@@ -49,12 +49,12 @@ class Store:
                 self._known[key] = self._measure(name, target)
             except AuditError:
                 raise
-            except Exception as error:  # Kept, so that the next check does not pay for it again.
+            except Exception as error:
                 if type(error).__name__ == "OutOfMemoryError":  # Torch's, which may not be loaded.
                     raise AuditError(
                         "The GPU is out of memory; free some there, or give --device cpu."
                     ) from None
-                self._known[key] = error
+                self._known[key] = error  # So that the next check does not pay for it again.
         if isinstance(self._known[key], Exception):
             raise self._known[key]
         return self._known[key]
