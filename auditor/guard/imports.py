@@ -24,12 +24,25 @@ def replace(target: str, make: Callable[[Function], Any]) -> None:
         if owner is not None and (original := getattr(owner, name, None)):
             setattr(owner, name, make(original))
 
+    when_imported(module, apply)
+
+
+def when_imported(module: str, change: Callable[[ModuleType], None]) -> Callable[[], None]:
+    """Returns a function that calls it off."""
     if module in sys.modules:
-        apply(sys.modules[module])
-        return
+        change(sys.modules[module])
+        return lambda: None
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
-    _waiting[module].append(apply)
+    _waiting[module].append(change)
+
+    def call_off() -> None:
+        if left := [other for other in _waiting.pop(module, []) if other is not change]:
+            _waiting[module] = left
+        if not _waiting and _Finder in sys.meta_path:
+            sys.meta_path.remove(_Finder)
+
+    return call_off
 
 
 def rewriting(rewrite: Callable[[list[Any], dict[str, Any]], None]) -> Callable[[Function], Any]:

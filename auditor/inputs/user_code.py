@@ -7,6 +7,7 @@ proves harmless is repeated in this process. Otherwise a copy of the object is c
 import atexit
 import contextlib
 import functools
+import glob
 import importlib
 import inspect
 import os
@@ -29,8 +30,16 @@ REMEDY = 'put that code under `if __name__ == "__main__":`'
 _LIBRARIES = (f"{PACKAGE}{os.sep}", sysconfig.get_path("stdlib"), "<frozen")
 
 
+@functools.cache
 def is_users(file: str) -> bool:
-    return not file.startswith(_LIBRARIES) and "-packages" not in file
+    if file.startswith(_LIBRARIES) or "-packages" in file:
+        return False
+    # As `pip install --target` leaves a library.
+    return not any(
+        next(folder.parent.glob(f"{glob.escape(folder.name)}-*.dist-info"), None)
+        for folder in Path(file).parents
+        if str(folder.parent) in sys.path
+    )
 
 
 def is_factory(function: Any) -> bool:

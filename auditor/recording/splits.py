@@ -4,6 +4,7 @@ import functools
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +33,11 @@ def role_of(names: Iterable[str]) -> str:
 
 
 def scored_feeds(recorder: Recorder) -> list[Feed]:
-    """Up to the training of another fold."""
+    """Up to the training of another fold, unless that goes on with the same weights."""
     train, found, began = recorder.start and recorder.start.first.feed, list[Feed](), False
     for feed in recorder.feeds.values():
+        if feed.continues:
+            continue
         if feed.trains and began and train and feed.loader.dataset is not train.loader.dataset:
             break
         if feed.trains and began and found and indices(feed.loader) != indices(train.loader):  # type: ignore[union-attr]
@@ -52,12 +55,17 @@ def survey_splits(
     if not train:
         return [], {}, ""
     trained = census(train.loader, may_interrupt)
-    found = [
-        _compare(feed, census(feed.loader, may_interrupt), trained)
-        for feed in scored_feeds(recorder)
-    ]
+    order, found = list(recorder.feeds.values()), []
+    for feed in scored_feeds(recorder):
+        one = _compare(feed, census(feed.loader, may_interrupt), trained)
+        # Afterwards, all images may be run through the model to be looked at.
+        if not (feed.is_late and not one.role and (one.shared or 0) >= len(trained or ())):
+            carried = any(earlier.continues for earlier in order[: order.index(feed)])
+            found.append(replace(one, carried=carried, **_coverage(feed, one.size)))
     other_role = role_of(name for name in train.names if role_of([name]) != "train")
-    is_scored = any(one.feed is train and not one.has_gradients for one in recorder.passes)
+    is_scored = any(
+        one.feed is train and not (one.has_gradients or one.is_foreign) for one in recorder.passes
+    )
     if not found and is_scored and other_role and trained:
         found = [HeldOut(train.where, other_role, "", len(trained), len(trained))]
     labels = [one.label for one in trained or ()]
@@ -67,6 +75,16 @@ def survey_splits(
         {} if None in labels else dict(sizes),
         _folder_of(trained[0].file if trained else "")[0],
     )
+
+
+def _coverage(feed: Feed, size: int) -> dict[str, Any]:
+    loader = feed.loader
+    return {
+        "is_late": feed.is_late,
+        "dropped": size % loader.batch_size if loader.drop_last and loader.batch_size else 0,
+        "resampled": bool(getattr(loader.sampler, "replacement", False)),
+        "one_batch": feed.epochs > 1 and not feed.ended and feed.longest == 1 < (feed.length or 0),
+    }
 
 
 def _compare(feed: Feed, own: list[Served] | None, trained: list[Served] | None) -> HeldOut:
@@ -151,14 +169,12 @@ def files_and_labels(recorder: Recorder) -> dict[str, list[tuple[str, Any]]]:
     """For `--with-data`. The items of a dataset of the user's own are really read."""
     train = recorder.start and recorder.start.first.feed
     others = [feed for feed in scored_feeds(recorder) if role_of(feed.names) != "train"]
-    others.sort(key=lambda feed: role_of(feed.names) == "test")
-    splits = (
-        ["test"] if len(others) == 1 and role_of(others[0].names) == "test" else ["val", "test"]
-    )
-    feeds = {"train": train, **dict(zip(splits, others, strict=False))} if train else {}
     classes = getattr(base_dataset(train.loader.dataset), "classes", None) if train else None
     names = dict(enumerate(classes)) if isinstance(classes, list | tuple) else {}
-    rows = {split: _rows(feed) for split, feed in feeds.items()}
+    rows: dict[str, list[tuple[str, int]]] = {"train": _rows(train)} if train else {}
+    for feed in others:
+        if role := role_of(feed.names) or ("" if feed.is_late else "val"):
+            rows.setdefault(role, []).extend(_rows(feed))
     return {
         split: list(dict.fromkeys((file, names.get(label, label)) for file, label in own))
         for split, own in rows.items()

@@ -1,7 +1,9 @@
 """Experiments on a copy of the user's model as it was before its first update."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -20,6 +22,7 @@ from auditor.recording.hooks.passes import Start, duplicate
 from auditor.recording.tensors import as_logits, logits_in, mapped
 
 LEAST_FOR_COST = 24
+Result = TypeVar("Result")
 
 
 class Trials:
@@ -143,3 +146,11 @@ class Trials:
                 ).sum()
             scores.append(right / len(y))
         return scores
+
+
+def attempt(experiment: Callable[[], Result]) -> Result | None:
+    """The user's model may refuse to run outside its script; the checks then say so."""
+    try:
+        return experiment()
+    except (RuntimeError, ValueError, IndexError, TypeError, AttributeError, AssertionError):
+        return None

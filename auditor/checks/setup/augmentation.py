@@ -3,11 +3,15 @@ from auditor.evidence.setup.loop import Loop, located
 from auditor.exhibits import Exhibit, Gallery, Strip, Tile
 from auditor.results import Finding, Outcome, Status
 
-TWO_DATASETS = """train = Subset(ImageFolder(root, train_transform), train_indices)
+TWO_DATASETS = """from torch.utils.data import Subset
+from torchvision.datasets import ImageFolder
+
+train = Subset(ImageFolder(root, train_transform), train_indices)
 val = Subset(ImageFolder(root, val_transform), val_indices)"""
-CROP_AND_FLIP = (
-    "transforms.RandomResizedCrop(224, scale=(0.5, 1)), transforms.RandomHorizontalFlip(),"
-)
+CROP_AND_FLIP = """from torchvision import transforms
+
+crop = transforms.RandomResizedCrop(224, scale=(0.5, 1))
+augmentations = [crop, transforms.RandomHorizontalFlip()]"""
 
 
 def check(loop: Loop) -> Outcome:
@@ -19,8 +23,9 @@ def check(loop: Loop) -> Outcome:
 
     How it is measured: a few items of each dataset are read several times, to see whether they
     change. Random augmentation in validation fails. Replacing the transform of a dataset that both
-    share warns, and training without augmentation is a note. The report shows real batches, with
-    the normalization undone.
+    share warns, as do augmentation of a separate test set, a random transform that is built but
+    reaches no training batch, and a flip of characters. Training without augmentation is a note.
+    The report shows real batches, with the normalization undone.
 
     When it is wrong: augmentation inside the training loop, such as mixup, appears in the batches
     shown, but the note still says that the loader does not augment.
@@ -52,13 +57,22 @@ def check(loop: Loop) -> Outcome:
 
 def _finding(loop: Loop) -> Finding | None:
     train, val = loop.phases.get("train"), loop.phases.get("validation")
-    if val and val.random:
+    for name, held_out in (("validation", val), ("test", loop.phases.get("test"))):
+        if held_out and held_out.random and not held_out.is_averaged:
+            by = f" by {held_out.augmented_at}" * bool(held_out.augmented_at)
+            message = (
+                f"The {name} images{located(held_out.where)} are randomly augmented{by}, so their "
+                "score is noisy and too low."
+            )
+            fix = "Give them a fixed transform, on a dataset object of its own."
+            status = Status.FAILED if held_out is val else Status.WARNED
+            return Finding(status, f"random-{name}", message, fix, TWO_DATASETS)
+    if train and train.mirrors_characters:
         message = (
-            f"The validation images{located(val.where)} are randomly augmented, so the validation "
-            "score is noisy and too low."
+            f"{train.mirrors_characters} mirrors images whose class depends on their direction, so "
+            "the model learns from wrong examples."
         )
-        fix = "Give validation a fixed transform, on a dataset object of its own."
-        return Finding(Status.FAILED, "random-validation", message, fix, TWO_DATASETS)
+        return Finding(Status.WARNED, "mirrored", message, "Remove the flip.")
     if not train or train.random is not False:
         return None
     if loop.transform_replaced:
@@ -69,6 +83,16 @@ def _finding(loop: Loop) -> Finding | None:
         )
         fix = "Create the dataset twice, once with each transform."
         return Finding(Status.WARNED, "shared-transform", message, fix, TWO_DATASETS)
+    if lost := loop.lost_augmentation:
+        fate = (
+            "was applied once, before the training" if loop.augmented_once else "is never applied"
+        )
+        message = (
+            f"{lost} {fate}, so the training images{located(train.where)} are the same in every "
+            "epoch."
+        )
+        fix = "Give it to the dataset that the training loader reads, and split that with Subset."
+        return Finding(Status.WARNED, "lost", message, fix, TWO_DATASETS)
     message = "The training loader does not augment its images, so the model may overfit sooner."
     fix = "Try a random crop and a horizontal flip."
     return Finding(Status.NOTED, "none", message, fix, CROP_AND_FLIP)

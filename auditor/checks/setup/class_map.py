@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 from auditor import wording
 from auditor.errors import Unavailable
 from auditor.evidence.setup.loop import Loop, located
@@ -22,7 +24,15 @@ def check(loop: Loop) -> Outcome:
     """
     if "validation" not in loop.phases:
         raise loop.without_validation()
-    maps = [phase.classes for phase in loop.phases.values()]
+    outcome = _compare(loop, "validation")
+    if "test" in loop.phases and not outcome.findings:
+        with suppress(Unavailable):  # A test set may have no labels.
+            return test if (test := _compare(loop, "test")).findings else outcome
+    return outcome
+
+
+def _compare(loop: Loop, other: str) -> Outcome:
+    maps = [loop.phases[name].classes for name in ("train", other) if name in loop.phases]
     if len(maps) == 2 and not set(maps[0]) >= set(maps[1]):
         maps = [{tidy(name).casefold(): k for name, k in own.items()} for own in maps]
     shared = sorted(set(maps[0]) & set(maps[1])) if len(maps) == 2 else []
@@ -37,12 +47,12 @@ def check(loop: Loop) -> Outcome:
     name, in_train, in_val = shifted[0]
     message = (
         f"{name} is class {in_train} in train but {in_val} in "
-        f"validation{located(loop.phases['validation'].where)}. "
+        f"{other}{located(loop.phases[other].where)}. "
         f"In all, {wording.count(len(shifted), 'class', 'classes')} will be scored against the "
         "wrong model output."
     )
     code = "val.samples = [(path, train.class_to_idx[val.classes[k]]) for path, k in val.samples]"
-    table = Table("Class indices", ("Class", "In train", "In validation"), shifted)
-    fix = "Use the training set's class indices for validation too."
+    table = Table("Class indices", ("Class", "In train", f"In {other}"), shifted)
+    fix = f"Use the training set's class indices for {other} too."
     finding = Finding(Status.FAILED, "shifted", message, fix, code, exhibits=[table])
     return Outcome(message, {"shifted": len(shifted)}, [finding])

@@ -3,6 +3,7 @@ from collections import Counter
 import numpy as np
 from scipy.stats import binomtest
 
+from auditor import wording
 from auditor.errors import NotApplicable, Unavailable
 from auditor.evidence.setup.loop import Loop, located
 from auditor.results import Finding, Outcome, Status
@@ -19,15 +20,34 @@ def check(loop: Loop, *, ratio: float = 1.5) -> Outcome:
     and `Counter` give them, land on the wrong classes and make an imbalance worse.
 
     How it is measured: it warns if one class has `ratio` times fewer training images than another,
-    and also `ratio` times less weight.
+    and also `ratio` times less weight, in the loss or in a WeightedRandomSampler. Such a sampler
+    fails if it has fewer weights than images.
 
     When it is wrong: your weights are costs of errors, and not meant to balance the classes.
 
     How to fix it: compute the weights with `bincount`, which is in the order of the indices.
     """
     weights, train = np.array(loop.habits.class_weights), loop.phases.get("train")
+    subject = f"The loss{located(loop.habits.weights_at)}"
+    if train and (reach := loop.habits.sampler_reach):
+        message = (
+            f"The sampler{located(train.where)} has {wording.count(reach[0], 'weight')} for "
+            f"{reach[1]:,} images, so training only ever sees the first {reach[0]:,}."
+        )
+        code = "sample_weights = class_weights[train_labels]"
+        return Outcome(
+            message,
+            findings=[
+                Finding(Status.FAILED, "sampler", message, "Give it one weight per image.", code)
+            ],
+        )
+    if train and not len(weights):
+        weights, subject = (
+            np.array(loop.habits.sampler_weights),
+            f"The sampler{located(train.where)}",
+        )
     if not len(weights):
-        raise NotApplicable("The loss has no class weights.")
+        raise NotApplicable("Neither the loss nor the sampler has class weights.")
     sample = [*train.sampled_labels, *map(int, train.labels)] if train and train.shuffles else []
     tally = loop.habits.class_sizes or Counter(sample)
     if not tally:
@@ -48,10 +68,10 @@ def check(loop: Loop, *, ratio: float = 1.5) -> Outcome:
         unchecked = "" if loop.habits.class_sizes else "the class weights"
         return Outcome("No rarer class has less weight than a commoner one.", unchecked=unchecked)
     message = (
-        f"The loss{located(loop.habits.weights_at)} gives class {rare} a weight of "
+        f"{subject} gives class {rare} a weight of "
         f"{weights[rare]:.2g} and class {common} one of {weights[common]:.2g}, though class "
         f"{common} has {sizes[common] / sizes[rare]:.1f} times as many images. The weights seem "
-        "to be in another order than the classes."
+        "to be inverted, or in another order than the classes."
     )
     return Outcome(
         message,

@@ -1,4 +1,4 @@
-from auditor.checks.setup._shared import FROZEN_SHARE
+from auditor.checks.setup._shared import FROZEN_SHARE, HIGH_RATIO
 from auditor.errors import NotApplicable, Unavailable
 from auditor.evidence.setup.loop import Loop
 from auditor.results import Finding, Outcome, Status
@@ -31,6 +31,8 @@ def check(loop: Loop, *, adaptive_rate: float = 1e-3, sgd_rate: float = 0.05) ->
         raise NotApplicable("A model that starts from random weights has nothing to freeze.")
     if not updates.steps:
         raise Unavailable("No optimizer step was seen.")
+    if updates.typical_ratio > HIGH_RATIO and weights.frozen_share < FROZEN_SHARE:
+        raise NotApplicable("The learning rate is far too high anyway; see setup/learning-rate.")
     rate = updates.backbone_rate
     metrics = {"frozen_share": weights.frozen_share, "backbone_rate": rate}
     if weights.ever_unfrozen or weights.head_trained:

@@ -38,6 +38,8 @@ def check(
     if not norms.size:
         raise Unavailable("No backward pass reached a trainable layer.")
     finite = np.isfinite(norms)
+    if trace.explained and not finite.all():
+        raise Unavailable(trace.explained)
     peak = np.where(finite, norms, 0).max(0)
     shown = {"largest over the steps": np.where(peak > 0, peak, np.nan).tolist()}
     axes = ("layer, from input to output", "gradient norm")

@@ -61,6 +61,7 @@ def check(loop: Loop) -> Outcome:
             f"{fact}."
         )
         code = (
+            "import timm\n\n"
             f"model = timm.create_model(name, pretrained=True, num_classes={count})\n"
             f"# torchvision: model.fc = torch.nn.Linear(model.fc.in_features, {count})"
         )

@@ -46,8 +46,9 @@ def check(loop: Loop, *, share: Share = 0.3, starved_seconds: float = 0.15) -> O
     starved = not loop.on_cpu or (waiting > CPU_STARVED_SHARE and wait >= starved_seconds)
     workers = min(MAX_WORKERS, max(2, round(max(train.workers, 1) * (1 + wait / train.work))))
     code = (
-        f"DataLoader(train_set, ..., num_workers={workers}, persistent_workers=True, "
-        "pin_memory=True)"
+        "train_loader = torch.utils.data.DataLoader(\n    train_set, batch_size, shuffle=True,\n"
+        f"    num_workers={workers}, persistent_workers=True, "
+        "pin_memory=True\n)"
     )
     fix = "Raise `num_workers`, and do slow work such as resizing once, before training."
     finding = Finding(Status.WARNED if starved else Status.NOTED, "waiting", summary, fix, code)

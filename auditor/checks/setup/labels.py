@@ -17,12 +17,24 @@ def check(loop: Loop, *, torn_share: Share = 0.3) -> Outcome:
 
     How it is measured: real items are read from all over each dataset. Where folders are known to
     be classes, because the dataset names them or the other loader follows them, it fails if over
-    `torn_share` of the pairs of images from one folder get different labels.
+    `torn_share` of the pairs of images from one folder get different labels. It also fails if the
+    model or the loss gets the same tensor for every batch.
 
     When it is wrong: you randomize labels on purpose, to study label noise.
 
     How to fix it: keep each path and its label in one tuple or one table row.
     """
+    for name, phase in loop.phases.items():
+        if phase.stale:
+            taker = "model" if phase.stale == "images" else "loss"
+            message = (
+                f"The {taker} gets the same {phase.stale} for every batch of the {name} "
+                f"loader{located(phase.where)}, so images and labels do not belong together."
+            )
+            fix = "Use the variables of this loop, and not those that an earlier one left."
+            return Outcome(
+                message, findings=[Finding(Status.FAILED, f"stale-in-{name}", message, fix)]
+            )
     torn = {
         name: share for name, phase in loop.phases.items() if (share := _torn(phase)) is not None
     }
@@ -42,7 +54,7 @@ def check(loop: Loop, *, torn_share: Share = 0.3) -> Outcome:
             f"folder different labels {share:.0%} of the time, so labels have come apart from "
             "their images.",
             "Shuffle, sort and filter paths and labels together.",
-            "samples = list(zip(paths, labels))\nrandom.shuffle(samples)",
+            "import random\n\nsamples = list(zip(paths, labels))\nrandom.shuffle(samples)",
         )
         for name, share in judged.items()
         if share > torn_share

@@ -1,23 +1,19 @@
-import re
-from collections.abc import Iterator
-
 import numpy as np
 
-from auditor.checks.setup._shared import LOSS_NOT_FINITE
+from auditor.checks.setup._schedules import can_be_judged, schedule_findings
+from auditor.checks.setup._shared import HIGH_RATIO, LOSS_NOT_FINITE
 from auditor.errors import Unavailable
-from auditor.evidence.setup.loop import Loop, Schedule, located
+from auditor.evidence.setup.loop import FIRST_STEPS, Loop
 from auditor.exhibits import Exhibit, Lines
 from auditor.results import Finding, Outcome, Status
 
-FIRST_STEPS, FIRST_LOSSES = 8, 12  # How much of the start of training is judged.
+FIRST_LOSSES = 12
 # If so few layers train, they are just a head, which is small and should change faster.
 HEAD_LAYERS, HEAD_ALLOWANCE = 3, 20
 EXPLODED_FACTOR, EXPLODED_LOSS = 6, 8  # Over this many times the first loss, and over this value.
-RISING = re.compile(r"acc(?!um)|f1|auc|top.?[15]|precision|recall", re.IGNORECASE)
-MAX_EPOCHS = 300  # A longer schedule is taken to count batches.
 
 
-def check(loop: Loop, symmetric: bool, *, high: float = 0.3, low: float = 3e-5) -> Outcome:
+def check(loop: Loop, symmetric: bool, *, high: float = HIGH_RATIO, low: float = 3e-5) -> Outcome:
     """Is the learning rate reasonable, and is the scheduler stepped at the right frequency?
 
     Why it matters: too high a learning rate makes training diverge, and too low a one barely
@@ -29,7 +25,9 @@ def check(loop: Loop, symmetric: bool, *, high: float = 0.3, low: float = 3e-5) 
     fastest-changing layer would change by less than `low` at the schedule's peak. A OneCycleLR that
     is built for batches but stepped once per epoch fails. A scheduler that is never stepped, or
     that finishes within one epoch, warns. So does a ReduceLROnPlateau that is stepped per batch, or
-    whose mode is the reverse of what its argument's name implies.
+    whose mode is the reverse of what its argument's name implies, a scheduler that is rebuilt or
+    stepped twice in each epoch, and one that leaves no learning rate for most of the planned
+    epochs.
 
     When it is wrong: a learning rate that your own code raises only after two epochs looks too low.
 
@@ -37,15 +35,13 @@ def check(loop: Loop, symmetric: bool, *, high: float = 0.3, low: float = 3e-5) 
     per epoch, whichever its length was given in.
     """
     updates = loop.updates
-    ratios = np.nan_to_num(updates.ratios[:FIRST_STEPS], nan=0, posinf=1e6)
-    if not ratios.size or updates.cleared_before_step or symmetric:
+    if not updates.ratios.size or updates.cleared_before_step or symmetric or loop.overflows:
         raise Unavailable("No optimizer step with usable gradients was seen.")
     if updates.losses and not np.isfinite(updates.losses[0]):
         raise Unavailable(LOSS_NOT_FINITE)
     rate, peak_rate = max(updates.rates[:FIRST_STEPS]), updates.peak_rate
-    by_layer = ratios.max(0)
+    by_layer, typical = updates.by_layer, updates.typical_ratio
     active = by_layer[by_layer > 0]
-    typical = float(np.median(active)) if len(active) else 0.0
     largest = float(active.max(initial=0))
     limit = high * (1 if len(active) > HEAD_LAYERS else HEAD_ALLOWANCE)
     too_large = typical > limit
@@ -61,7 +57,7 @@ def check(loop: Loop, symmetric: bool, *, high: float = 0.3, low: float = 3e-5) 
     ]
     subject = f"The learning rate of {peak_rate:.2g}{loop.at('optimizer')}"
     code = f"lr = {1e-4 if updates.adaptive else 1e-2:g}  # A usual start for {updates.optimizer}."
-    findings = list(_schedules(loop))
+    findings = list(schedule_findings(loop))
     # An adaptive optimizer's steps grow in proportion to its rate, whatever the gradients do.
     at_its_peak = typical * peak_rate / rate if rate else 0.0
     peaks_too_high = updates.adaptive and not too_large and at_its_peak > limit
@@ -94,8 +90,15 @@ def check(loop: Loop, symmetric: bool, *, high: float = 0.3, low: float = 3e-5) 
         fix = "Raise the learning rate."
         findings.append(Finding(Status.WARNED, "too-low", message, fix, code, exhibits=charts))
 
+    if updates.momentum >= 1:
+        message = (
+            f"A momentum of {updates.momentum:g}{loop.at('optimizer')} never forgets a gradient, "
+            "so training diverges."
+        )
+        findings.append(Finding(Status.WARNED, "momentum", message, "Use 0.9."))
+
     gaps = []
-    if updates.schedules and not _can_be_judged(loop):
+    if updates.schedules and not can_be_judged(loop):
         gaps.append("the learning-rate schedule")
     if not too_large and not peaks_too_high and typical * peak_rate > limit * rate:
         gaps.append("the peak learning rate")
@@ -106,78 +109,3 @@ def check(loop: Loop, symmetric: bool, *, high: float = 0.3, low: float = 3e-5) 
     metrics = {"update_ratio": typical, "rate": peak_rate}
     exhibits = [] if findings else charts
     return Outcome(summary, metrics, findings, exhibits, unchecked=", ".join(gaps))
-
-
-def _stepped_per_batch(loop: Loop) -> bool:
-    updates = loop.updates
-    return updates.schedules[0].advances >= max(updates.steps - 2, loop.epochs + 1)
-
-
-def _can_be_judged(loop: Loop) -> bool:
-    """One scheduler, seen for over an epoch, whose intended stepping frequency is known."""
-    schedules, train = loop.updates.schedules, loop.phases.get("train")
-    if not train or not train.batches or len(schedules) != 1 or loop.epochs < 2:
-        return False
-    if schedules[0].mode:
-        return loop.modes.came_back
-    return bool(schedules[0].horizon) or not _stepped_per_batch(loop)
-
-
-def _schedules(loop: Loop) -> Iterator[Finding]:
-    updates, train = loop.updates, loop.phases.get("train")
-    if not train or not train.batches or not _can_be_judged(loop):
-        return
-    (schedule,), per_epoch = updates.schedules, -(-train.batches // updates.accumulation)
-    scheduler, horizon = f"{schedule.name}{located(schedule.where)}", schedule.horizon or 0
-    built_for_batches = horizon > MAX_EPOCHS or (horizon > per_epoch and horizon % per_epoch == 0)
-    if not schedule.advances and len(set(updates.rates)) == 1:
-        message = (
-            f"{scheduler} is never stepped, so the learning rate stays at {updates.rates[-1]:.2g}."
-        )
-        fix = "Call `scheduler.step()` in the training loop."
-        yield Finding(Status.WARNED, "never-stepped", message, fix, "scheduler.step()")
-    elif schedule.mode:
-        yield from _plateau(loop, schedule)
-    elif (
-        schedule.per_batch
-        and built_for_batches
-        and 0 < schedule.advances <= min(loop.epochs, updates.steps - 2)
-    ):
-        message = (
-            f"{scheduler} was built for {horizon:,} batches but is stepped once per epoch, so the "
-            "learning rate never leaves its warm-up."
-        )
-        code = "optimizer.step()\nscheduler.step()  # Inside the loop over batches."
-        fix = "Step the scheduler after every batch."
-        yield Finding(Status.FAILED, "per-epoch", message, fix, code)
-    elif _stepped_per_batch(loop) and 0 < horizon < per_epoch:
-        message = (
-            f"{scheduler} was built for {horizon} steps but is stepped after each of an epoch's "
-            f"{per_epoch:,} batches, so the schedule finishes within the first epoch."
-        )
-        code = "scheduler.step()  # After the loop over batches."
-        fix = "Step the scheduler once per epoch."
-        yield Finding(Status.WARNED, "per-batch", message, fix, code)
-
-
-def _plateau(loop: Loop, schedule: Schedule) -> Iterator[Finding]:
-    scheduler, watched = f"{schedule.name}{located(schedule.where)}", schedule.watches
-    rises, falls = bool(RISING.search(watched)), "loss" in watched.lower()
-    if _stepped_per_batch(loop):
-        message = (
-            f"{scheduler} is stepped after each batch, so noise in the loss soon takes the "
-            "learning rate to nothing."
-        )
-        fix = "Step the scheduler once per epoch, with the validation loss."
-        yield Finding(Status.WARNED, "per-batch", message, fix, "scheduler.step(val_loss)")
-    elif (
-        rises != falls
-        and "-" not in watched
-        and schedule.mode != (mode := "max" if rises else "min")
-    ):
-        message = (
-            f'{scheduler} has mode "{schedule.mode}" and is stepped with `{watched}`, so it '
-            "lowers the learning rate while the model improves."
-        )
-        code = f'scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, mode="{mode}")'
-        yield Finding(Status.WARNED, "plateau-mode", message, f'Give it mode="{mode}".', code)

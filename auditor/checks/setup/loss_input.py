@@ -36,7 +36,7 @@ def check(loop: Loop) -> Outcome:
 
     How it is measured: from the values that reach torch's classification losses: rows that sum to
     one are probabilities, wherever the softmax was applied. LogSoftmax before cross-entropy changes
-    nothing, and passes.
+    nothing, and passes. An `ignore_index` that is one of the classes warns.
 
     When it is wrong: a loss term that you wrote by hand, beside one of torch's losses, is not seen.
 
@@ -51,5 +51,12 @@ def check(loop: Loop) -> Outcome:
             message = f"`{call.function}`{located(call.where)} gets {call.gets}. {effect}"
             fix = "Pass the model's raw logits to a loss that expects them."
             findings.append(Finding(Status.FAILED, call.function, message, fix, code))
+    first = loop.losses[0]
+    if first.ignored is not None and 0 <= first.ignored < first.outputs:
+        message = (
+            f"The loss{located(first.where)} has `ignore_index={first.ignored}`, so the model "
+            "never learns that class."
+        )
+        findings.append(Finding(Status.WARNED, "ignored-class", message, "Remove `ignore_index`."))
     pairs = dict.fromkeys(f"{call.function} gets {call.gets}" for call in loop.losses)
     return Outcome(f"{wording.listing(pairs)}.", findings=findings)

@@ -1,3 +1,5 @@
+import numpy as np
+
 from auditor.errors import NotApplicable
 from auditor.evidence.setup.loop import Loop, located
 from auditor.results import Finding, Outcome, Status
@@ -17,7 +19,7 @@ def check(loop: Loop) -> Outcome:
 
     How it is measured: from the order of the calls, as the script asks for them, so it holds on a
     CPU too. Clipping or stepping with scaled gradients fails. Float16 autocast without a scaler
-    warns, and so do float16 weights under Adam.
+    warns, and so do float16 weights under Adam, which fail once the loss is NaN.
 
     When it is wrong: you scale the loss, or the clipping threshold, by hand. Precision that the
     script turns on only when it finds a GPU is not seen without one.
@@ -44,7 +46,7 @@ def check(loop: Loop) -> Outcome:
         findings.append(
             Finding(Status.FAILED, "clipped-scaled", message, "Unscale before clipping.", CODE)
         )
-    if seen.half_weights and loop.updates.adaptive:
+    if loop.overflows:
         message = (
             "The weights are float16, in which the epsilon of "
             f"{loop.updates.optimizer}{loop.at('optimizer')} rounds to zero, so its updates "
@@ -52,7 +54,7 @@ def check(loop: Loop) -> Outcome:
         )
         findings.append(
             Finding(
-                Status.WARNED,
+                Status.WARNED if np.isfinite(loop.updates.losses).all() else Status.FAILED,
                 "half-weights",
                 message,
                 "Keep the weights in float32, and use autocast.",

@@ -1,7 +1,7 @@
 from auditor import wording
 from auditor.checks.setup._shared import STEP_CODE
 from auditor.errors import Unavailable
-from auditor.evidence.setup.loop import Loop
+from auditor.evidence.setup.loop import Loop, located
 from auditor.results import Finding, Outcome, Status
 
 REBUILD = "optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)  # After the last change."
@@ -17,8 +17,8 @@ def check(loop: Loop) -> Outcome:
 
     How it is measured: the layers that get gradients are compared with those in the optimizer. It
     fails if the head is left out or frozen, if no step is taken, or if the gradients are cleared
-    before each step. Other layers that are left out warn, unless only the head is trained, which is
-    a note.
+    before each step. It warns if the optimizer is rebuilt in each epoch, or steps only once in
+    each. Other layers that are left out warn, unless only the head is trained, which is a note.
 
     When it is wrong: layers that you leave out of the optimizer on purpose get a warning.
 
@@ -59,6 +59,28 @@ def check(loop: Loop) -> Outcome:
         )
         fix = "Call `optimizer.zero_grad()` before the backward pass."
         return outcome(Status.FAILED, "cleared", message, fix, STEP_CODE)
+
+    if updates.wasted_batches >= max(2, updates.steps):
+        message = (
+            "The gradients of most batches are cleared before "
+            f"`optimizer.step()`{loop.at('step')}, so the model learns from only a few of them."
+        )
+        fix = "Step after each batch. To accumulate, clear the gradients only after a step."
+        return outcome(Status.FAILED, "batches-lost", message, fix, STEP_CODE)
+    if updates.outside_batches and train and (train.batches or 0) > 1:
+        message = (
+            f"`optimizer.step()`{loop.at('step')} comes after the loop over batches, so the model "
+            "is updated once per epoch."
+        )
+        return outcome(Status.WARNED, "per-epoch", message, "Move it into that loop.", STEP_CODE)
+    if updates.rebuilt == "optimizer":
+        message = (
+            f"The optimizer{located(updates.rebuilt_at)} is built anew in each epoch, which "
+            "throws away its momentum and any change to its learning rate."
+        )
+        return outcome(
+            Status.WARNED, "rebuilt", message, "Build it once, before the loop.", REBUILD
+        )
 
     uncovered = updates.uncovered
     left_out = f"The optimizer{loop.at('optimizer')} was not given {wording.listing(uncovered, 3)}"

@@ -50,6 +50,8 @@ def check(trace: Trace, symmetric: bool, *, learned_share: Share = 0.75) -> Outc
     metrics = {"steps": steps[-1], "final_loss": run.losses[-1], "accuracy": learned / size}
     if learned > learned_share * size:
         return Outcome(summary, metrics, exhibits=exhibits)
+    if trace.explained:
+        raise Unavailable(trace.explained)
     status = Status.WARNED if run.losses[-1] < LOSS_PROGRESS * run.losses[0] else Status.FAILED
     message = f"{summary} A model that cannot overfit one batch will not learn the dataset."
     fix = "Check that the weights loaded correctly and that the output depends on the input."

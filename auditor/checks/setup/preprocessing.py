@@ -18,6 +18,7 @@ SUSPECT_SCALE, WRONG_SCALE = 3, 20
 MAX_NORMALIZED_VALUE = 50  # A larger input was never divided by 255.
 CLOSE_GAP, PROBE_NOISE = 0.75, 0.05  # In standard deviations, and in accuracy.
 SAME_GAP = 0.01
+SMALLER, LARGER = 0.8, 1.7  # Of validation's size to train's. Somewhat larger is a known gain.
 MIN_MEAN = 0.1  # Subtracting a larger mean makes some inputs negative.
 
 
@@ -33,10 +34,11 @@ def check(preprocessing_comparison: PreprocessingComparison, *, tolerance: float
     differ, if inputs are NaN, or if pretrained weights get pixels from 0 to 255. It warns of
     swapped channels (BGR), and of a mean or std that moves any pixel by over `tolerance` standard
     deviations from what the weights expect. One that is close, shared by train and validation and
-    without a measured cost is a note. So is a different size, and cropping and padding are not
-    compared. For training code, the accuracy cost is measured with a linear probe on its real
-    images. The dataset's own mean and std are shown but never judged, since X-rays, for example,
-    really are dark.
+    without a measured cost is a note. So is a size other than that of the weights. It warns of a
+    transform that pads, of channels that were moved with a reshape, and of validation images at
+    quite another size or scale than train. For training code, the accuracy cost is measured with a
+    linear probe on its real images. The dataset's own mean and std are shown but never judged,
+    since X-rays, for example, really are dark.
 
     When it is wrong: fine-tuning all layers adapts to a consistent mismatch, often at little cost.
 
@@ -47,7 +49,9 @@ def check(preprocessing_comparison: PreprocessingComparison, *, tolerance: float
     summary, phases = _expectation(comparison), comparison.phases
     if comparison.pixels and not phases:
         raise NotApplicable(f"{summary} Give --transform to have yours compared.")
-    findings = list(_not_finite(comparison)) or list(_between_phases(comparison, tolerance))
+    findings = list(_not_finite(comparison))
+    for other in ("validation", "test"):
+        findings = findings or list(_between_phases(comparison, other, tolerance))
     if not findings and phases and expected:
         findings += _against_weights(comparison, expected, tolerance)
     if not findings and comparison.pretrained and "train" in comparison.ranges:
@@ -59,8 +63,11 @@ def check(preprocessing_comparison: PreprocessingComparison, *, tolerance: float
         serious.message += (
             f" A linear probe on your images scores {as_is:.0%} this way and {fixed:.0%} with the "
             "fix."
+            if fixed > as_is
+            else " A linear probe on a few of your images shows no cost, so it may be small."
         )
 
+    findings += _geometry(comparison)
     untraced = [name for name in comparison.places if name not in phases]
     if untraced:
         summary += (
@@ -159,12 +166,15 @@ def _by_range(comparison: PreprocessingComparison) -> Iterator[Finding]:
             f"The model gets pixels from 0 to 1{place}, but {comparison.weights} was trained with "
             f"{_describe(expected)}."
         )
-        yield Finding(Status.WARNED, "normalization", message, FIX, expected.code)
+        yield Finding(Status.WARNED, "normalization", message, FIX, _code(comparison))
 
 
-def _between_phases(comparison: PreprocessingComparison, tolerance: float) -> Iterator[Finding]:
-    train, val = comparison.phases.get("train"), comparison.phases.get("validation")
-    ranges, places = comparison.ranges.values(), comparison.places
+def _between_phases(
+    comparison: PreprocessingComparison, other: str, tolerance: float
+) -> Iterator[Finding]:
+    train, val = comparison.phases.get("train"), comparison.phases.get(other)
+    ranges = [ends for name, ends in comparison.ranges.items() if name in ("train", other)]
+    places = comparison.places
     spans = [high - low for low, high in ranges]
     if train and val and train.affine and val.affine:
         differ, status = train.gap(val.mean, val.std) > tolerance, Status.FAILED
@@ -179,10 +189,10 @@ def _between_phases(comparison: PreprocessingComparison, tolerance: float) -> It
         return
     message = (
         f"Train{located(places['train'])} gets {facts[0]}, but "
-        f"validation{located(places['validation'])} gets {facts[1]}."
+        f"{other}{located(places[other])} gets {facts[1]}."
     )
     fix = "End both transforms with the same conversion and normalization."
-    code = comparison.preprocessing.code if comparison.preprocessing else ""
+    code = _code(comparison)
     yield Finding(status, "phases", message, fix, code)
 
 
@@ -191,38 +201,42 @@ def _against_weights(
 ) -> Iterator[Finding]:
     phases, places, weights = comparison.phases, comparison.places, comparison.weights
     phase, first = next(iter(phases.items()))
-    name = f"The {phase} loader{located(places[phase])}" if places else phase.capitalize()
+    name = f"The {phase} transform{located(places[phase])}" if places else phase.capitalize()
     # The phases are known to agree, and validation, which is not random, is measured exactly.
     order = next((one.order for one in phases.values() if one.order_known), "RGB")
     actual = replace(phases.get("validation", first), order=order)
     if "validation" in phases and places and actual.gap(first.mean, first.std) > SAME_GAP:
-        name = f"The validation loader{located(places['validation'])}"
+        name = f"The validation transform{located(places['validation'])}"
     instead = f"but {weights} was trained with {_describe(expected)}"
     scale = np.median(np.abs(np.array(expected.std) / actual.std))
     # A BGR pipeline should reverse its mean and std too, so that is not a second finding.
     is_reversed = order == "BGR" and actual.gap(expected.mean[::-1], expected.std[::-1]) < tolerance
     if not actual.affine:
         message = f"{name} normalizes each image by its own statistics, {instead}."
-        yield Finding(Status.WARNED, "normalization", message, FIX, expected.code)
+        yield Finding(Status.WARNED, "normalization", message, FIX, _code(comparison))
     elif not 1 / WRONG_SCALE <= scale <= WRONG_SCALE:
         low, high = ((end - np.array(actual.mean)) / actual.std for end in (0, 1))
         message = (
             f"{name} gives values from {low.min():.4g} to {high.max():.4g}, {instead}, on pixels "
             "that were divided by 255 exactly once."
         )
-        yield Finding(Status.FAILED, "range", message, FIX, expected.code)
+        yield Finding(Status.FAILED, "range", message, FIX, _code(comparison))
     elif actual.gap(expected.mean, expected.std) > tolerance and not is_reversed:
         message = f"{name} uses {_describe(actual)}, {instead}."
         costs = [fixed - as_is for fixed, as_is in comparison.accuracy_costs.values()]
         is_close = actual.gap(expected.mean, expected.std) < CLOSE_GAP and len(phases) > 1
         is_free = is_close and max(costs, default=0) <= PROBE_NOISE
         yield Finding(
-            Status.NOTED if is_free else Status.WARNED, "normalization", message, FIX, expected.code
+            Status.NOTED if is_free else Status.WARNED,
+            "normalization",
+            message,
+            FIX,
+            _code(comparison),
         )
     if order not in ("RGB", "grey"):
         message = f"{name} gives channels as {order}, but {weights} was trained on RGB."
         fix = "Convert each image to RGB when you read it."
-        code = "image = cv2.cvtColor(cv2.imread(path), cv2.COLOR_BGR2RGB)"
+        code = "import cv2\n\nimage = cv2.cvtColor(cv2.imread(path), cv2.COLOR_BGR2RGB)"
         yield Finding(Status.WARNED, "channel-order", message, fix, code)
     if first.size and first.size != (expected.size, expected.size):
         height, width = first.size
@@ -231,3 +245,56 @@ def _against_weights(
             "px. That is fine if you use the same size when you serve the model."
         )
         yield Finding(Status.NOTED, "size", message, "No change is needed if this is intended.")
+
+
+def _code(comparison: PreprocessingComparison) -> str:
+    """Of a training transform only the end is replaced, so that it keeps its augmentation."""
+    expected = comparison.preprocessing
+    if expected is None:
+        return ""
+    is_fixed = not comparison.places and not any(one.random for one in comparison.phases.values())
+    return expected.code if is_fixed else expected.normalizing_code
+
+
+def _geometry(comparison: PreprocessingComparison) -> Iterator[Finding]:
+    phases, places = comparison.phases, comparison.places
+    if phase := comparison.scrambled:
+        message = (
+            f"The {phase} images{located(places[phase])} reach the model scrambled, as they do "
+            "when `view` or `reshape` moves the channels first."
+        )
+        yield Finding(
+            Status.WARNED,
+            "scrambled",
+            message,
+            "Move them with `permute`.",
+            "image = image.permute(2, 0, 1)",
+        )
+    if comparison.preprocessing and (padded := [name for name, one in phases.items() if one.pads]):
+        message = (
+            f"{padded[0].capitalize()} pads images with a border, which {comparison.weights} was "
+            "not trained with. It is right only if your own training pads too."
+        )
+        yield Finding(
+            Status.WARNED, "padded", message, "Resize and crop as in training.", _code(comparison)
+        )
+    if comparison.zoomed:
+        message = (
+            f"Validation applies {comparison.zoomed} without resizing first, so it sees only a "
+            "small part of each image, at another scale than train."
+        )
+        yield Finding(Status.WARNED, "zoomed", message, "Resize before the crop.")
+    train = phases.get("train")
+    for name, one in phases.items():
+        if (
+            train
+            and train.size
+            and one.size
+            and not SMALLER <= min(one.size) / min(train.size) <= LARGER
+        ):
+            message = (
+                f"Train{located(places['train'])} gets images of {min(train.size)} px, but "
+                f"{name}{located(places[name])} of {min(one.size)} px, so its score is too low."
+            )
+            yield Finding(Status.WARNED, "sizes-differ", message, "Give both the same size.")
+            break

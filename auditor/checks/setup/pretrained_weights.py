@@ -9,7 +9,8 @@ MIN_LOADED, MIN_LOADED_IF_PRETRAINED = 0.5, 0.1
 RENAME_KEYS = """state = {key.removeprefix("module."): value for key, value in state.items()}
 model.load_state_dict(state)"""
 LOAD_PRETRAINED = (
-    'timm.create_model(name, pretrained=True, num_classes=K)  # torchvision: weights="DEFAULT"'
+    'import timm\n\n# torchvision: weights="DEFAULT"\n'
+    "model = timm.create_model(name, pretrained=True, num_classes=num_classes)"
 )
 
 

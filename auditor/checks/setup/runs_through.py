@@ -14,7 +14,7 @@ def check(loop: Loop) -> Outcome:
     seeing every batch, so a script that crashes after a shortened epoch is run again with a full
     validation, and then with full epochs. The error only warns if that would take too long, or if
     it names a file whose writing the audit redirected. It also warns if the code catches and prints
-    an error and then stops training.
+    an error and then stops training, or if a name or attribute does not exist after the training.
 
     When it is wrong: an error that first occurs in a later epoch is not seen.
 
@@ -36,9 +36,16 @@ def check(loop: Loop) -> Outcome:
         finding = Finding(status, "crash", message, fix, traceback)
         finding.subjects = [error.partition(" at 0x")[0]]  # An address differs in each run.
         return Outcome(message, findings=[finding], unchecked="the rest of the code")
+    if loop.late_crash:
+        message = f"After the training, the code stopped with {wording.error_line(loop.late_crash)}"
+        finding = Finding(
+            Status.WARNED, "late-crash", message, "Fix that before a long run.", loop.late_crash
+        )
+        return Outcome(message, findings=[finding], unchecked="the rest of the code")
     if not loop.updates.steps:
         raise Unavailable("No optimizer step was seen.")
     gaps = ["validation"] * (loop.is_users and not loop.modes.validation)
+    gaps += [f"`{one.name}`" for one in loop.habits.unread if not loop.finished][:1]
     gaps += ["every model but the first"] * loop.other_models
     validated = "validation" if loop.modes.validation else "no validation"
     how = f", {wording.listing(loop.adapted)}" if loop.adapted else ""

@@ -18,6 +18,7 @@ def check(loop: Loop) -> Outcome:
     if loop.seeded:
         return Outcome("Torch's random seed is set.")
     message = "No random seed is set, so two runs will give different results."
-    code = "random.seed(0)\nnp.random.seed(0)\ntorch.manual_seed(0)"
+    code = "import random\n\nimport numpy\n\n"
+    code += "random.seed(0)\nnumpy.random.seed(0)\ntorch.manual_seed(0)"
     fix = "Set the seeds at the top of the script."
     return Outcome(message, findings=[Finding(Status.NOTED, "unseeded", message, fix, code)])

@@ -1,11 +1,13 @@
 import numpy as np
 
+from auditor import wording
 from auditor.errors import Unavailable
 from auditor.evidence.setup.loop import Loop, located
 from auditor.results import Finding, Outcome, Status
 
-CODE = "DataLoader(train_set, batch_size, shuffle=True)"
+CODE = "train_loader = torch.utils.data.DataLoader(train_set, batch_size, shuffle=True)"
 FIX = "Shuffle the training data."
+MIN_BATCHES = 4  # A trainer that is told to shorten its epochs reads more.
 MIN_LABELS = 8  # Fewer say nothing about the order.
 MIN_RUN_LENGTH = 3  # The mean number of images per class, for their order to count as sorted.
 P_VALUE = 0.01  # That shuffled labels would come in such runs.
@@ -21,7 +23,8 @@ def check(loop: Loop) -> Outcome:
     How it is measured: from the sampler and the labels of the first training batches. It fails if
     the loader reads in order and the labels come in runs of one class. It warns if such runs could
     be chance, or come from a custom sampler. A fixed order with mixed classes is a note. A
-    DistributedSampler whose epoch is never set warns.
+    DistributedSampler whose epoch is never set warns, as do a shuffle that repeats and a loop that
+    leaves its loader at once.
 
     When it is wrong: a sampler that groups each batch by class on purpose gets a warning.
 
@@ -52,6 +55,20 @@ def check(loop: Loop) -> Outcome:
                 )
             ],
         )
+    if train.stops_after and train.stops_after < MIN_BATCHES and loop.modes.came_back:
+        message = (
+            f"{loader} is left after {wording.count(train.stops_after, 'batch', 'batches')} of "
+            f"{train.batches:,} in each epoch, so most images are not trained on."
+        )
+        fix = "Look for a `break`, or a `return` inside the loop."
+        return Outcome(message, metrics, [Finding(Status.WARNED, "left-early", message, fix)])
+    if train.shuffles and train.repeats:
+        message = (
+            f"{loader} gives the same batches in each epoch, as it does when the seed is set "
+            "inside the loop."
+        )
+        fix = "Set the seed once, before the loop."
+        return Outcome(message, metrics, [Finding(Status.WARNED, "reseeded", message, fix)])
     if train.shuffles:
         return Outcome("The training loader shuffles its images.", metrics)
     if len(labels) >= MIN_LABELS and changes < classes <= len(labels) / MIN_RUN_LENGTH:

@@ -21,13 +21,21 @@ def check(loop: Loop, *, copied_share: Share = 0.05) -> Outcome:
     its pixels before the transform. It fails if a held-out loader serves a training item. Other
     items with the same bytes are a note, warn from 1%, and fail above `copied_share`. A loader that
     only scores the training set is told by its name, or by there being a separate one for
-    validation. Train and test folders that are swapped warn.
+    validation. It also fails if the optimizer steps on a held-out loader, or if the weights are not
+    reset between folds. Train and test folders that are swapped warn.
 
     When it is wrong: you score the training images on purpose, under a name such as `val_loader`.
     Resized or augmented copies are found only by `audit script --with-data`.
 
     How to fix it: split once, before any oversampling or augmentation.
     """
+    if where := loop.habits.learned_from:
+        message = (
+            f"The optimizer also steps on the batches of the held-out loader{located(where)}, so "
+            "its score is too high."
+        )
+        fix = "Call neither `backward` nor `step` in the validation loop."
+        return Outcome(message, findings=[Finding(Status.FAILED, "learned", message, fix)])
     if not loop.habits.held_out:
         raise loop.without_validation()
     held_out = [one for one in loop.habits.held_out if one.role != "train"]
@@ -63,13 +71,24 @@ def _finding(loader: HeldOut, copied_share: float) -> Finding:
         f"{count:,} of the {wording.count(loader.size, 'image')} in the held-out loader"
         f"{located(loader.where)} {wording.are(count)} {what}{example}, so its score is too high."
     )
+    if loader.shared and loader.carried:
+        message = (
+            f"The second fold goes on from the weights that the first one trained, so {count:,} of "
+            f"its {loader.size:,} held-out images{located(loader.where)} have been trained on."
+        )
+        fix = "Build a new model and optimizer for each fold."
+        return Finding(Status.FAILED, "folds", message, fix, size=count)
     if not loader.shared:
         status = Status.FAILED if count > copied_share * loader.size else Status.WARNED
         status = Status.NOTED if count < STRAY_SHARE * loader.size else status
         fix = "Oversample only after splitting. If the files are copies, `audit DATA` lists them."
         return Finding(status, "copies", message, fix, size=count)
     # Without a telling name, a loader of nothing but training images may be meant as one.
-    status = Status.FAILED if loader.role or count < loader.size else Status.WARNED
+    status = (
+        Status.FAILED
+        if loader.role or (count < loader.size and not loader.is_late)
+        else Status.WARNED
+    )
     return Finding(
         status,
         "shared",

@@ -39,7 +39,7 @@ def check(loop: Loop) -> Outcome:
             f"Validation{loop.at('validation')} runs in train mode, so its score is noisy, and "
             "any BatchNorm layer learns from the validation images."
         )
-        code = "model.eval()\nwith torch.no_grad():\n    ..."
+        code = "model.eval()\nwith torch.no_grad():\n    logits = model(images)"
         fix = "Call `model.eval()` before validation."
         findings.append(Finding(Status.FAILED, "no-eval", message, fix, code))
     fix = "Call `model.train()` at the start of each epoch."

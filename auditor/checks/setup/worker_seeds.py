@@ -3,7 +3,12 @@ from auditor.errors import NotApplicable, Unavailable
 from auditor.evidence.setup.loop import Loop, located
 from auditor.results import Finding, Outcome, Status
 
-CODE = """def seed_worker(worker_id):
+CODE = """import random
+
+import numpy
+
+
+def seed_worker(worker_id):
     seed = torch.initial_seed() % 2**32  # Differs by worker and by epoch.
     numpy.random.seed(seed)
     random.seed(seed)"""

@@ -22,6 +22,7 @@ from auditor.report import Report, output_folder
 from auditor.runner import run
 
 HOST = "auditor.commands.script.host:run"
+LAUNCHERS = ("torchrun", "accelerate", "python", "python3")  # One process needs none.
 SECONDS = {"validation": 90, "epochs": 30}  # The most that whole ones may take, to settle a crash.
 
 
@@ -32,6 +33,9 @@ def audit_script(
     progress: Progress,
     with_data: bool = False,
 ) -> Report:
+    if not is_module and not Path(command[0]).is_file() and command[0] in LAUNCHERS:
+        starts = [n for n, word in enumerate(command) if word.endswith(".py")]
+        command = command[starts[0] :] if starts else command
     if not is_module and not Path(command[0]).is_file():
         raise AuditError(f"{command[0]} does not exist; give the training script, or -m MODULE.")
     if command[0].endswith(".ipynb"):
@@ -79,8 +83,10 @@ def _answer(
     def call(attempt: Attempt) -> child.Answer:
         return child.call(command[0], HOST, command, is_module, attempt, allow=config.allow)
 
-    if config.allow:  # What is allowed must not happen twice.
-        return call(Attempt(cuda_on_cpu=_asks_for_cuda(command[0]), with_data=with_data))
+    if config.allow:  # What is allowed must not happen twice, or with a barely trained model.
+        return call(
+            Attempt(cuda_on_cpu=_asks_for_cuda(command[0]), with_data=with_data, to_the_end=False)
+        )
     answer = call(attempt := Attempt(with_data=with_data))
     while answer.value and answer.value.crash and not answer.refused:
         error = wording.error_line(answer.value.crash)

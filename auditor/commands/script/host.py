@@ -1,12 +1,13 @@
 """The guarded half of `audit script`. It runs the script, and answers with what it saw."""
 
-import dis
+import linecache
 import os
 import re
 import runpy
+import signal
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -15,10 +16,12 @@ from auditor.commands.script.notebook import run_notebook
 from auditor.errors import AuditError
 from auditor.evidence.setup.loop import CUT_SHORT
 from auditor.guard.child import Child
+from auditor.recording import source
 
 if TYPE_CHECKING:
     from auditor.recording.hooks.shortened import Shortened
 
+LAST_SECONDS = 40  # For what comes after the training has shown enough.
 NEEDS_CUDA = re.compile(r"cuda|gpu|nvidia|nccl", re.IGNORECASE)
 NEEDS_LAUNCHER = re.compile(r"\b(LOCAL_RANK|RANK|WORLD_SIZE)\b|process group has not been init")
 
@@ -31,6 +34,7 @@ class Attempt:
     cuda_on_cpu: bool = False
     launched: bool = False
     with_data: bool = False
+    to_the_end: bool = True  # After the training, where a script saves and uploads.
 
 
 @dataclass(frozen=True)
@@ -51,11 +55,13 @@ def run(child: Child, command: Sequence[str], is_module: bool, attempt: Attempt)
     from auditor.recording.conclusions import conclude
     from auditor.recording.hooks.patches import Patches, users_traceback
     from auditor.recording.hooks.shortened import Shortened
+    from auditor.recording.hooks.skipping import Skipping
     from auditor.recording.splits import files_and_labels
 
     sys.argv, has_gpu = list(command), torch.cuda.is_available()
 
     def stop(crash: str = "", doubt: str = "") -> NoReturn:
+        signal.alarm(0)
         recorder.__exit__()
         ending = Ending(crash, {}, recorder.gave_up, has_gpu)
         try:
@@ -66,7 +72,26 @@ def run(child: Child, command: Sequence[str], is_module: bool, attempt: Attempt)
         except AuditError as error:
             child.finish(ending, str(error))
 
-    patches, recorder = Patches(), Shortened(stop, attempt.whole)
+    def settled() -> None:
+        signal.signal(signal.SIGALRM, lambda *_: stop())
+        signal.alarm(LAST_SECONDS)
+
+    def is_forgiven(error: BaseException) -> bool:
+        """Once the training has shown enough, code may fail for the epochs that were skipped."""
+        if not (isinstance(recorder, Skipping) and recorder.is_settled):
+            return False
+        if not late_errors and _is_misspelling(error) and not isinstance(error, ImportError):
+            recorder.late_crash = users_traceback(error)
+        late_errors.append(error)
+        return True
+
+    late_errors: list[BaseException] = []
+    patches = Patches()
+    recorder = (
+        Skipping(stop, attempt.whole, settled)
+        if attempt.to_the_end
+        else Shortened(stop, attempt.whole)
+    )
     one_process.patch(patches, recorder.adapted)
     if attempt.launched:
         one_process.as_launched()
@@ -75,16 +100,18 @@ def run(child: Child, command: Sequence[str], is_module: bool, attempt: Attempt)
         cuda_on_cpu.patch(patches)
     recorder.__enter__()
     try:
-        _execute(command[0], is_module)
+        _execute(command[0], is_module, is_forgiven)
+        recorder.finished = not late_errors
     except SystemExit as exit:
-        if exit.code:
+        if exit.code and not is_forgiven(exit):
             stop(f"The script exited with {exit.code!r}.", _doubt(exit, recorder, child))
     except Exception as error:
-        stop(users_traceback(error), _doubt(error, recorder, child))
+        if not is_forgiven(error):
+            stop(users_traceback(error), _doubt(error, recorder, child))
     stop()
 
 
-def _execute(script: str, is_module: bool) -> None:
+def _execute(script: str, is_module: bool, is_forgiven: Callable[[BaseException], bool]) -> None:
     if is_module:
         sys.path.insert(0, str(Path.cwd()))
         runpy.run_module(script, run_name="__main__", alter_sys=True)
@@ -92,7 +119,7 @@ def _execute(script: str, is_module: bool) -> None:
         notebook = Path(script).absolute()
         os.chdir(notebook.parent)  # As Jupyter does.
         sys.argv[0] = notebook.name
-        run_notebook(notebook.name)
+        run_notebook(notebook.name, is_forgiven)
     else:
         sys.path.insert(0, str(Path(script).resolve().parent))
         runpy.run_path(script, run_name="__main__")
@@ -105,7 +132,9 @@ def _doubt(error: BaseException, recorder: "Shortened", child: Child) -> str:
             return f"its {path.name} went to a scratch folder, where not every library finds it"
     if recorder.adapted and NEEDS_CUDA.search(str(error)):
         return "it was run without a GPU"
-    is_cut = any(feed.cut for feed in recorder.feeds.values())
+    is_cut = any(feed.cut for feed in recorder.feeds.values()) or getattr(
+        recorder, "skipped", False
+    )
     return CUT_SHORT if is_cut and not _is_misspelling(error) else ""
 
 
@@ -113,7 +142,8 @@ def _is_misspelling(error: BaseException) -> bool:
     """A name that no number of batches would have brought into being."""
     if type(error) is NameError:
         frame, _ = list(traceback.walk_tb(error.__traceback__))[-1]
-        steps = dis.get_instructions(frame.f_code)
-        return all(step.argval != error.name for step in steps if step.opname.startswith("STORE"))
+        file = frame.f_code.co_filename
+        files = [name for name in linecache.cache if ".ipynb, cell" in name] + [file]
+        return not any(source.stores(source.nodes_of(one), error.name or "") for one in files)
     is_absent = isinstance(error, AttributeError) and error.obj is not None
     return is_absent or isinstance(error, ImportError)

@@ -7,12 +7,14 @@ import json
 import linecache
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from auditor import wording
 from auditor.errors import AuditError
 from auditor.guard import imports
+from auditor.recording.hooks.loops import compile_watched
 
 INSTALLS = re.compile(
     r"\b(pip3?|conda|mamba|apt(-get)?|uv)\b.*\b(install|uninstall|update|add)\b|nvidia-smi"
@@ -47,7 +49,8 @@ def read_cells(path: str) -> dict[str, str]:
         ) from None
 
 
-def run_notebook(path: str) -> None:
+def run_notebook(path: str, is_forgiven: Callable[[BaseException], bool]) -> None:
+    """After an error that is forgiven, it goes on with the next cell."""
     shell = _shell()
     sys.path.insert(0, "")
     for name, source in read_cells(path).items():
@@ -58,10 +61,14 @@ def run_notebook(path: str) -> None:
         blank = len(re.match(r"([ \t]*\n)*", source)[0].splitlines())  # type: ignore[index]
         code = "\n" * blank + shell.transform_cell(source)
         linecache.cache[name] = (len(code), None, code.splitlines(True), name)
-        compiled = compile(code, name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-        with shell.builtin_trap:
-            if inspect.iscoroutine(result := eval(compiled, shell.user_ns)):
-                asyncio.run(result)
+        try:
+            compiled = compile_watched(code, name, flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            with shell.builtin_trap:
+                if inspect.iscoroutine(result := eval(compiled, shell.user_ns)):
+                    asyncio.run(result)
+        except Exception as error:
+            if not is_forgiven(error):
+                raise
 
 
 def _shell() -> Any:

@@ -1,6 +1,10 @@
 """What the user's training loop was seen to do beside training, as plain data."""
 
+import re
 from dataclasses import dataclass, field
+
+# The names of scores of which more is better.
+RISING = re.compile(r"acc(?!um)|f1|auc|top.?[15]|precision|recall", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -26,17 +30,42 @@ class HeldOut:
     copies: int = 0  # Further ones, whose bytes or pixels are those of a training item.
     example: str = ""
     unused_val: str = ""  # A folder beside its own.
+    is_late: bool = False  # It is first scored after the training.
+    carried: bool = False  # By weights that trained on an earlier fold, and were not reset.
+    dropped: int = 0  # Images that `drop_last` leaves out.
+    resampled: bool = False  # Its sampler draws with replacement.
+    one_batch: bool = False  # No more of it is read in any epoch.
+
+
+@dataclass(frozen=True)
+class Unread:
+    """A loader that is named as held out, and was never read."""
+
+    name: str
+    role: str
+    where: str
+
+
+@dataclass(frozen=True)
+class BestSoFar:
+    """A comparison with the best score so far, in the words of the code."""
+
+    test: str
+    score: str
+    best: str
+    slip: str  # Such as "reversed", or nothing.
+    where: str
 
 
 @dataclass(frozen=True)
 class Misreport:
-    """An accuracy whose correct answers were divided by another number than that of the images."""
+    """A number that the script shows, which a known slip explains and the truth does not."""
 
+    metric: str  # "accuracy" or "loss".
+    phase: str
+    cause: str
     shown: float
-    right: int
-    size: int
-    divisor: int
-    source: str  # Such as "the variable `accuracy`".
+    true: float
     where: str
 
 
@@ -52,13 +81,20 @@ class Seeding:
 class Habits:
     precision: Precision = Precision()
     held_out: list[HeldOut] = field(default_factory=list)
+    learned_from: str = ""  # The place of a loader that is named as held out, and yet trains.
+    unread: list[Unread] = field(default_factory=list)
+    scores_train: bool = False  # The training loader is scored between the epochs.
+    rescored: str = ""  # "training" or "validation", if those are scored again after the training.
+    best: list[BestSoFar] = field(default_factory=list)
+    restored: bool = False  # Weights are loaded after the training.
+    sampler_weights: list[float] = field(default_factory=list)  # The mean of each class.
+    sampler_reach: tuple[int, int] | None = None  # Its weights and the images, if those are more.
     trains_on: str = ""  # The split that the folder of the training files names.
     selections: dict[str, str] = field(default_factory=dict)  # Such as "checkpoint" -> its place.
     by_reference: str = ""  # Where the best weights are kept without a copy.
     class_weights: list[float] = field(default_factory=list)
     weights_at: str = ""
     class_sizes: dict[int, int] = field(default_factory=dict)  # In all of train, if known.
-    misreport: Misreport | None = None
-    shrunk_loss: str = ""  # Where a sum of mean losses, divided by the number of images, is shown.
+    misreports: list[Misreport] = field(default_factory=list)
     accuracy_seen: bool = False  # The script showed the right one.
     seeding: Seeding | None = None

@@ -10,6 +10,7 @@ from auditor.evidence.providers import provider
 from auditor.evidence.setup.habits import Habits
 
 CUT_SHORT = "its epochs were cut short"
+FIRST_STEPS = 8  # How much of the start of training is judged.
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,22 @@ class WeightsState:
     dropout_before_head: bool
     has_batch_norm: bool
     statistics_moved: bool = False  # In a BatchNorm layer whose weights are frozen.
+    dropout: tuple[float, str] = (0.0, "")  # The highest rate that ran, and its place.
 
     @property
     def constant_share(self) -> float:
         """A few such layers are a design, as at the end of a residual branch."""
         return len(self.constant_layers) / max(self.hidden_layers, 1)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Each text names layers with their places."""
+
+    linear_pairs: list[str] = field(default_factory=list)  # With no activation between them.
+    after_head: str = ""  # What changes the logits, such as "ReLU".
+    unregistered: list[str] = field(default_factory=list)  # They ran, and are not in the model.
+    unused: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -53,11 +65,13 @@ class LossCall:
     highest_label: int
     labels_seen: int
     where: str
+    smoothing: float = 0.0
+    ignored: int | None = None  # A label.
 
 
 @dataclass(frozen=True)
 class Phase:
-    """The training or the validation data."""
+    """The training, validation or test data."""
 
     where: str
     batch_size: int
@@ -79,6 +93,12 @@ class Phase:
     filed: list[tuple[str, int]] = field(default_factory=list)  # Some items' folders and labels.
     stated_classes: dict[str, int] = field(default_factory=dict)  # By the dataset itself.
     ignores_epoch: bool = False  # Its DistributedSampler was never told of a new one.
+    repeats: bool = False  # Its second epoch began as its first did.
+    stale: str = ""  # "images" or "labels", if the model or loss got the same for each batch.
+    stops_after: int | None = None  # The loop leaves it after so many batches, in each epoch.
+    augmented_at: str = ""  # Its first random transform, with its place.
+    mirrors_characters: str = ""  # The same of a flip, where left and right tell the classes.
+    is_averaged: bool = False  # It is scored again and again, as for test-time augmentation.
 
 
 @dataclass(frozen=True)
@@ -88,6 +108,9 @@ class Schedule:
     per_batch: bool  # As it was built to be stepped.
     advances: int
     where: str
+    each_batch: bool = False  # As it is really stepped.
+    each_epoch: int = 1  # Otherwise, how often.
+    gamma: float | None = None
     mode: str = ""  # Of a ReduceLROnPlateau,
     watches: str = ""  # and the expression that it is stepped with.
 
@@ -116,6 +139,28 @@ class Updates:
     weight_decay: bool
     clipping: bool
     schedules: list[Schedule]
+    wasted_batches: int = 0  # Their gradients were cleared when the next batch came.
+    outside_batches: bool = False  # Every step came after the loop over the batches.
+    rebuilt: str = ""  # "optimizer" or "scheduler", if each epoch has a new one,
+    rebuilt_at: str = ""  # and its place.
+    stray_scheduler: str = ""  # The place of one whose optimizer takes no step.
+    decay: float = 0.0  # The highest weight decay.
+    decoupled: bool = False  # As in AdamW.
+    momentum: float = 0.0
+    clip_limit: float | None = None
+    clipped_in_time: bool = True
+
+    @property
+    def by_layer(self) -> np.ndarray:
+        """The largest ratio in the first steps."""
+        return np.asarray(
+            np.nan_to_num(self.ratios[:FIRST_STEPS], nan=0, posinf=1e6).max(0, initial=0)
+        )
+
+    @property
+    def typical_ratio(self) -> float:
+        active = self.by_layer[self.by_layer > 0]
+        return float(np.median(active)) if len(active) else 0.0
 
 
 @dataclass(frozen=True)
@@ -156,6 +201,17 @@ class Loop:
     other_models: bool  # More models were trained than this one.
     habits: Habits = field(default_factory=Habits)
     adapted: list[str] = field(default_factory=list)  # Such as "as one process".
+    architecture: Architecture = field(default_factory=Architecture)
+    planned_epochs: int | None = None
+    lost_augmentation: str = ""  # A random transform that reaches no training batch,
+    augmented_once: bool = False  # and whether it was applied before the training.
+    finished: bool = False  # The script was followed to its end.
+    late_crash: str = ""  # A traceback from after the training, which the audit cannot have caused.
+
+    @property
+    def overflows(self) -> bool:
+        """Float16 weights under an optimizer whose epsilon rounds to zero there."""
+        return self.is_users and self.habits.precision.half_weights and self.updates.adaptive
 
     def need_own_loop(self) -> None:
         if not self.is_users:

@@ -23,6 +23,7 @@ class Pipeline:
     random: bool = False
     affine: bool = True  # False if each image is normalized on its own; mean and std are then void.
     order_known: bool = True  # False where "RGB" is only assumed.
+    pads: bool = False  # A border is added to an image that is not square.
     error: float = 0.0  # How far augmentation leaves black and white in doubt, in output units.
 
     def gap(self, mean: Channels, std: Channels) -> float:
@@ -75,6 +76,7 @@ def describe(transform: Callable[[Image.Image], np.ndarray]) -> Pipeline:
             _commonest(response("black"), -1),
             _commonest(response("white"), 1),
         )
+        wide = transform(Image.new("RGB", (480, 240), "#c08040"))
         reds, greens, blues = (response(colour) for colour in ("#ff0000", "#00ff00", "#0000ff"))
     size = (shape[1], shape[2]) if shape == other else None
     span = white - black
@@ -89,6 +91,7 @@ def describe(transform: Callable[[Image.Image], np.ndarray]) -> Pipeline:
         order,
         size,
         random,
+        pads=not random and bool((np.ptp(wide, axis=(1, 2)) > 0.1 * np.abs(span).min()).any()),
         error=max(doubt, more),
     )
 

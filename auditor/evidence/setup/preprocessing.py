@@ -32,6 +32,8 @@ class PreprocessingComparison:
         default_factory=dict
     )  # A probe, right and as is.
     pretrained: bool = True
+    scrambled: str = ""  # The phase whose channels were moved by a reshape.
+    zoomed: str = ""  # The place of a crop that only validation takes from unresized images.
     size_alone: bool = False  # The user stated nothing else, so the normalization is the weights'.
 
 

@@ -53,6 +53,7 @@ class Trace:
     gradients: Gradients
     overfit: Overfit | None  # None where the experiment could not run.
     finite_inputs: bool = True
+    explained: str = ""  # Points to the finding that would explain a model that cannot learn.
 
     @property
     def starts_finite(self) -> bool:

@@ -51,13 +51,23 @@ class Preprocessing:
         return self.normalize(self.fit(image))
 
     @property
+    def normalizing_code(self) -> str:
+        mean, std = wording.numbers(self.mean), wording.numbers(self.std)
+        return (
+            "from torchvision import transforms\n\n"
+            "# End every transform with these, after its own resizing and augmentation.\n"
+            f"last_steps = [transforms.ToTensor(), transforms.Normalize({mean}, {std})]"
+        )
+
+    @property
     def code(self) -> str:
         mode = f"interpolation=transforms.InterpolationMode.{self.interpolation.upper()}"
         resize = int(self.size / self.crop) if self.crop else (self.size, self.size)
         crop = f"    transforms.CenterCrop({self.size}),\n" if self.crop else ""
         mean, std = wording.numbers(self.mean), wording.numbers(self.std)
         return (
-            f"transforms.Compose([\n    transforms.Resize({resize}, {mode}),\n{crop}"
+            "from torchvision import transforms\n\n"
+            f"transform = transforms.Compose([\n    transforms.Resize({resize}, {mode}),\n{crop}"
             "    transforms.ToTensor(),\n"
             f"    transforms.Normalize({mean}, {std}),\n])"
         )

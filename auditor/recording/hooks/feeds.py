@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from torch import Tensor
 
+from auditor.recording.hooks.patches import users_frames
 from auditor.recording.tensors import images_in, labels_in
 
 KEPT_IMAGES = 96
@@ -27,6 +29,12 @@ class Feed:
     served: int = 0  # Batches in this epoch.
     steps: int = 0  # Optimizer steps in this epoch.
     passes: int = 0
+    longest: int = 0  # The most batches in an epoch.
+    learns: bool = False  # A backward pass has followed a batch of this epoch.
+    is_open: bool = False  # In the middle of an epoch.
+    ended: int = 0  # Epochs that were read to their end, or to our cut.
+    is_late: bool = False  # It was first read after the training.
+    continues: bool = False  # It trained, late, the weights that the first training left.
     labels: list[Tensor] = field(default_factory=list)  # Of the first epoch.
     waits: list[float] = field(default_factory=list)
     works: list[float] = field(default_factory=list)
@@ -37,6 +45,7 @@ class Feed:
 
     def note(self, batch: Any) -> None:
         self.batch, self.served = batch, self.served + 1
+        self.longest = max(self.longest, self.served)
         images, labels = images_in(batch), labels_in(batch)
         if self.epochs > 1 or labels is None or images is None or len(self.labels) >= 64:
             return
@@ -58,6 +67,7 @@ class Batches:
         self._feed, self._source, self._enough, self._arrived = feed, source, enough, arrived
         self._left_at: float | None = None
         feed.epochs, feed.served, feed.steps = feed.epochs + 1, 0, 0
+        feed.learns, feed.is_open = False, True
 
     def __iter__(self) -> "Batches":
         return self
@@ -76,6 +86,7 @@ class Batches:
                 raise StopIteration
             batch = next(self._source)
         except StopIteration:
+            feed.ended, feed.is_open = feed.ended + feed.is_open, False
             self._arrived(None, None)
             raise
         # An epoch's first batch also waits for the workers to start.
@@ -85,3 +96,26 @@ class Batches:
         self._arrived(feed, batch)
         self._left_at = time.perf_counter()
         return batch
+
+
+def length_of(loader: Any) -> int | None:
+    with suppress(TypeError, NotImplementedError):  # A stream's sampler has none.
+        return len(loader.batch_sampler)
+    return None
+
+
+def sizes_of(loader: Any) -> set[int]:
+    with suppress(TypeError, NotImplementedError):
+        return {len(loader.dataset), len(loader.sampler)}
+    return set()
+
+
+def names_of(loader: Any) -> set[str]:
+    names = set()
+    for frame in users_frames():
+        for name, value in (*frame.f_locals.items(), *frame.f_globals.items()):
+            if value is loader:
+                names.add(name)
+            elif type(value) is dict and len(value) < 10:
+                names |= {str(key) for key, held in value.items() if held is loader}
+    return names

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import torch
 
+from auditor.guard import imports
 from auditor.recording.hooks.patches import Patches
 
 Result = TypeVar("Result")
@@ -52,6 +53,10 @@ class Hooks(Patches):
             return result
 
         self.wrap(owner, name, observed)
+
+    def on_import(self, module: str, hook: Callable[[Any], None]) -> None:
+        """Now if it is imported already, or when it is, unless the hooks are off by then."""
+        self.callback(imports.when_imported(module, hook))
 
     def close(self) -> None:
         """May be called from inside a hook."""

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from auditor.recording.hooks.feeds import Feed
 from auditor.recording.hooks.patches import users_line
+from auditor.recording.hooks.wiring import Wiring
 from auditor.recording.tensors import (
     images_in,
     labels_in,
@@ -50,6 +51,12 @@ class Pass:
     labels: Tensor | None
     epoch: int
     batch: int
+    size: int = 0
+    fingerprint: Tensor | None = None  # Of its images.
+    is_foreign: bool = False  # They are not those of the batch that a loader gave last.
+    is_late: bool = False  # After the training.
+    is_aside: bool = False  # A backward pass came before the next batch.
+    mean_loss: Tensor | None = None  # The first that was taken of it.
     heads: list[Tensor] = field(default_factory=list)
     kinds: list[str] = field(default_factory=list)
     taken: list[Taken] = field(default_factory=list)
@@ -59,9 +66,14 @@ class Pass:
 
     @property
     def validates(self) -> bool:
-        if self.trained or self.feed:
-            return not self.trained and self.feed is not None and not self.feed.trains
-        return self.after_start and not self.has_gradients
+        if self.trained:
+            return False
+        if self.feed and not self.is_foreign:
+            return not self.feed.trains
+        if self.feed and self.is_aside:  # Such as unlabelled images, for the same loss.
+            return False
+        is_many = self.size > 2 and bool(self.is_late or self.feed)  # Model summaries pass two.
+        return self.after_start and (is_many or not self.has_gradients)
 
 
 @dataclass(eq=False)
@@ -72,6 +84,8 @@ class Inspection:
     spreads: dict[nn.Module, float] = field(default_factory=dict)
     first_input: Tensor | None = None  # Of the first layer that has weights.
     dropped_out: bool = False  # Just before the last linear layer.
+    called: set[nn.Module] = field(default_factory=set)
+    wiring: Wiring = field(default_factory=Wiring)
     _latest_dropout: bool = False
 
     def call(self, module: nn.Module, arguments: tuple) -> Generator[None, Any, Any]:
@@ -79,7 +93,9 @@ class Inspection:
         if is_layer and self.first_input is None and (given := [*tensors_in(arguments)]):
             self.first_input = given[0][:8].detach().float().cpu().clone()
         output = yield
+        self.called.add(module)
         if is_layer and isinstance(output, Tensor):
+            self.wiring.layer(module, next(tensors_in(arguments), None), output)
             self.dropped_out, self._latest_dropout = self._latest_dropout, False
             self.spreads[module] = float(output.detach().float().std())
         elif isinstance(module, nn.Dropout) and module.p > 0:
@@ -134,14 +150,23 @@ def modal_layers(model: nn.Module) -> list[nn.Module]:
     return [layer for layer in layers if getattr(layer, "p", 1) > 0]
 
 
-def begin(model: nn.Module, feed: Feed | None) -> Pass:
+def begin(model: nn.Module, feed: Feed | None, images: Tensor, is_late: bool) -> Pass:
     model = unwrapped(model)
     # BatchNorm that is kept in eval mode inside a training model is a choice.
     mode = any(layer.training for layer in modal_layers(model) or [model]) or (
         model.training and torch.is_grad_enabled()
     )
     place = (labels_in(feed.batch), feed.epochs, feed.served) if feed else (None, 0, 0)
-    return Pass(model, feed, users_line(), torch.is_grad_enabled(), mode, *place)
+    current = Pass(model, feed, users_line(), torch.is_grad_enabled(), mode, *place, len(images))
+    current.is_late = is_late
+    if feed and (given := images_in(feed.batch)) is not None:
+        # A trainer may fetch a batch ahead, and several crops of each image may be scored.
+        sizes = {len(given), feed.loader.batch_size or len(given)}
+        is_fed = len(images) in sizes or (not feed.trains and len(images) % len(given) == 0)
+        current.is_foreign = not is_fed and (feed.trains or is_late)
+    if feed and feed.epochs <= 2 and feed.served <= 8:
+        current.fingerprint = images.detach().flatten()[::97][:256].clone()
+    return current
 
 
 def finish(current: Pass, output: Any, closely: bool) -> None:

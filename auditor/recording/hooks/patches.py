@@ -12,6 +12,7 @@ from typing import Any
 
 from auditor.cache import PACKAGE
 from auditor.inputs.user_code import is_users
+from auditor.recording.source import place
 
 _ABSENT = object()
 
@@ -27,11 +28,14 @@ class Patches(ExitStack):
 
         # TorchScript compiles what this returns; it could not compile the wrapper.
         vars(wrapped)["__prepare_scriptable__"] = lambda: original
+        self.set(owner, name, wrapped)
+
+    def set(self, owner: Any, name: str, value: Any) -> None:
         if vars(owner).get(name, _ABSENT) is _ABSENT:
             self.callback(delattr, owner, name)
         else:
             self.callback(setattr, owner, name, vars(owner)[name])
-        setattr(owner, name, wrapped)
+        setattr(owner, name, value)
 
 
 def frames() -> Iterator[FrameType]:
@@ -48,10 +52,7 @@ def users_frames() -> Iterator[FrameType]:
 def line_of(frame: FrameType | None) -> str:
     if frame is None:
         return ""
-    name = Path(frame.f_code.co_filename).name
-    return (
-        f"{name}, line {frame.f_lineno}" if ".ipynb, cell" in name else f"{name}:{frame.f_lineno}"
-    )
+    return place(frame.f_code.co_filename, frame.f_lineno)
 
 
 def users_line() -> str:

@@ -3,33 +3,31 @@
 import sys
 import threading
 import traceback
-from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import optimizer as optimizers
-from torch.utils.data import DataLoader, Dataset, DistributedSampler
-from torchvision.models import WeightsEnum
+from torch.utils.data import DataLoader, DistributedSampler
 
-from auditor.evidence.setup.loop import Load
 from auditor.inputs.user_code import is_users
 from auditor.recording.hooks import passes
-from auditor.recording.hooks.curves import Curves
-from auditor.recording.hooks.feeds import Batches, Feed
+from auditor.recording.hooks.built import Built
+from auditor.recording.hooks.curves import TALLIED_EPOCHS, Curves
+from auditor.recording.hooks.fastai import as_torch_loader
+from auditor.recording.hooks.feeds import Batches, Feed, length_of, names_of, sizes_of
 from auditor.recording.hooks.isolation import Hook, Hooks
 from auditor.recording.hooks.passes import Inspection, Pass, Start, Taken
 from auditor.recording.hooks.patches import frames, users_frames, users_line, users_traceback
 from auditor.recording.hooks.precision import PrecisionWatch
-from auditor.recording.hooks.reported import ReportWatch, Score
+from auditor.recording.hooks.reported import ReportWatch
 from auditor.recording.hooks.selection import SelectionWatch
 from auditor.recording.hooks.steps import Steps
-from auditor.recording.tensors import images_in, nature, tensors_in
+from auditor.recording.readings import Scored
+from auditor.recording.tensors import images_in, logits_in, nature, tensors_in
 
 LOSSES = ("cross_entropy", "nll_loss", "binary_cross_entropy", "binary_cross_entropy_with_logits")
 KEPT_PASSES = 200
@@ -45,23 +43,26 @@ class Recorder:
         self.feeds: dict[tuple, Feed] = {}
         self.passes: list[Pass] = []  # The first of each loader's first few epochs.
         self.start: Start | None = None
-        self.optimizers: list[Any] = []
-        self.schedulers: list[tuple[Any, str]] = []
-        self.loads: list[Load] = []
-        self.replaced: dict[int, str] = {}  # By dataset: where its transform was swapped.
+        self.built = Built()
+        self.is_late = False  # The first training is over, and its steps are no longer measured.
+        self.planned_epochs: int | None = None
+        self._epochs: set[int] = set()  # Of its loader, those in which it learned.
+        self.backward_passes = 0  # Late ones too.
+        self.files: dict[str, None] = {}  # Of the user's code that led to the training.
+        self.loss_options: dict[str, Any] = {}
+        self.applied: dict[nn.Module, bool] = {}  # Transforms, and whether to a loader's batches.
         self.other_backward_passes = 0  # Of models that get no images.
-        self.clipping = self.seeded = self.other_models = self.calls_forward = False
+        self.seeded = self.other_models = self.calls_forward = False
         self.caught = ""
+        self.trained_last: nn.Module | None = None
+        self.finished, self.late_crash = False, ""  # For whoever runs the code to say.
         self.precision, self.selection = PrecisionWatch(), SelectionWatch()
-        self.reported = ReportWatch(self._score)
+        self.reported = ReportWatch(self._scored)
         self.adapted: set[str] = set()  # How the code was run otherwise than it asks.
         self.class_weights: tuple[Tensor, str] | None = None
-        self.built_at: WeakKeyDictionary[nn.Module, str] = WeakKeyDictionary()
-        self.torchvision_weights: Any = None
-        self._mean_losses: dict[tuple[Feed, int], float] = defaultdict(float)  # Summed, by epoch.
-        self._scored: Feed | None = None  # The latest validation, until training goes on.
         self.feed: Feed | None = None
-        self._made_at: dict[int, str] = {}
+        self._is_new_batch = False  # No backward pass has followed it yet.
+        self._fastai_loaders: dict[int, tuple[Any, Any]] = {}
         self._pending: list[Pass] = []  # Since the last backward pass or batch.
         self._starts: list[Start] = []
         self._inspection: Inspection | None = None
@@ -77,25 +78,19 @@ class Recorder:
     def arrived(self) -> None:
         """Called with each batch, and after each backward pass."""
 
+    def stepped_late(self) -> None:
+        """Called after an optimizer's step that is not of the first training."""
+
     def failed(self) -> None:
         """Called when one of our hooks has raised."""
 
     def __enter__(self) -> "Recorder":
-        observe, schedulers = self.hooks.observe, torch.optim.lr_scheduler
+        observe = self.hooks.observe
         observe(nn.Module, "__call__", self._call)
-        observe(nn.Module, "load_state_dict", self._load)
-        for layer in (nn.Linear, nn.Conv2d):
-            observe(layer, "__init__", self._make_layer)
-        observe(WeightsEnum, "get_state_dict", self._fetch_weights)
-        for watch in (self.precision, self.selection, self.reported):
+        for watch in (self.built, self.precision, self.selection, self.reported):
             watch.observe(self.hooks)
         observe(torch.autograd, "backward", self._backward)
         observe(torch.amp.GradScaler, "scale", self._scale)
-        observe(DataLoader, "__init__", self._make_loader)
-        observe(Dataset, "__setattr__", self._set_on_dataset)
-        observe(torch.optim.Optimizer, "__init__", self._make_optimizer)
-        for scheduler in (schedulers.LRScheduler, schedulers.ReduceLROnPlateau):
-            observe(scheduler, "__init__", self._make_scheduler)
         for name in LOSSES:
             observe(functional, name, partial(self._loss, name))
         for name in ("clip_grad_norm_", "clip_grad_value_"):
@@ -107,6 +102,8 @@ class Recorder:
             (_optimizers.register_optimizer_step_post_hook, self._after_step),
         ):
             self.hooks.enter_context(register(partial(self.hooks.run, hook)))
+        self.hooks.on_import("fastai.data.load", self._hook_fastai_loaders)
+        self.hooks.on_import("fastai.optimizer", self._hook_fastai_optimizers)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -117,12 +114,17 @@ class Recorder:
             self.start = tried[-1]  # The script stopped in its first loss, or never went backward.
 
     @property
+    def epochs(self) -> int:
+        """Of the first training."""
+        return len(self._epochs)
+
+    @property
     def head(self) -> nn.Module | None:
         """The last layer with weights that ran."""
         return next(reversed(self.start.inspection.spreads), None) if self.start else None
 
     def _is_elsewhere(self) -> bool:
-        return threading.get_ident() != self._thread
+        return threading.get_ident() != self._thread or torch.jit.is_tracing()
 
     def _call(self, module: nn.Module, /, *arguments: Any, **options: Any) -> Hook:
         if self._is_elsewhere():
@@ -138,6 +140,10 @@ class Recorder:
                 yield from self._pass(module, arguments, options, images)
             elif images is None and (images := self._unflattened(arguments, options)) is not None:
                 yield from self._pass(module, (images,), options, images, is_flat=True)
+        elif module in self.built.modules and not self.applied.get(module):
+            self.applied[module] = (
+                self.feed is not None and not self.is_late and self.start is not None
+            )
 
     def _unflattened(self, arguments: tuple, options: dict) -> Tensor | None:
         """The batch's images, if the loop has made a row of each."""
@@ -166,6 +172,8 @@ class Recorder:
             self._depth, self._inspection = 0, None
         latest.has_gradients |= torch.is_grad_enabled()
         passes.finish(latest, output, self.steps.measuring)
+        if start and (heads := logits_in(output)):
+            start.inspection.wiring.finish(heads[0])
 
     def _hook_callers_forward(self) -> bool:
         """`model.forward(x)` passes the hooks by, and its layers then look like whole models."""
@@ -193,10 +201,9 @@ class Recorder:
         images: Tensor,
         is_flat: bool = False,
     ) -> Hook:
-        current, feed = passes.begin(module, self.feed), self.feed
+        current = passes.begin(module, self.feed, images, self.is_late)
+        feed = None if current.is_foreign else self.feed
         self.precision.forward()
-        if feed and self.start:
-            self._scored = None if feed.trains else feed
         self._pending = [*self._pending[-7:], current]
         if self.start is None and len(self._starts) < 4 and (current.has_gradients or feed):
             self._starts.append(Start.of(current, arguments, options))
@@ -213,6 +220,8 @@ class Recorder:
         finally:
             self._depth, self._inspection = 0, None
         passes.finish(current, output, self.steps.measuring)
+        if inspection and (heads := logits_in(output)):
+            inspection.wiring.finish(heads[0])
         if feed:
             feed.passes += 1
             given = images_in(feed.batch)
@@ -238,16 +247,25 @@ class Recorder:
             )
             current.taken.append(Taken(function, *kept, users_line(), input.requires_grad))
         weight = more[0] if more else options.get("weight")
-        if weight is not None and input.requires_grad and not function.startswith("binary"):
+        if input.requires_grad and not self.is_late:
+            self.loss_options = {
+                key: options.get(key) for key in ("label_smoothing", "ignore_index")
+            }
+        if (
+            weight is not None
+            and input.requires_grad
+            and not self.is_late
+            and not function.startswith("binary")
+        ):
             self.class_weights = self.class_weights or (weight.detach().clone(), users_line())
         self._in_loss = True
         try:
             loss = yield
         finally:
             self._in_loss = False
-        if (feed := self._scored) and feed.epochs <= 3 and loss.ndim == 0:
-            is_mean = options.get("reduction", "mean") == "mean" and len(input) > 1
-            self._mean_losses[feed, feed.epochs] += float(loss.detach()) * is_mean
+        if loss.ndim == 0 and current.mean_loss is None and len(input):
+            is_sum = options.get("reduction") == "sum"
+            current.mean_loss = loss.detach() / (len(input) if is_sum else 1)
         if loss.ndim == 0 and loss.requires_grad:
             current.loss = loss.detach() + (0 if current.loss is None else current.loss)
 
@@ -255,8 +273,12 @@ class Recorder:
         candidates = [one for one in self._pending if one.has_gradients]
         if self._is_elsewhere() or self._depth:
             return
-        if self.feed:
-            self.feed.trains = True
+        self.backward_passes += 1
+        # After the training, a backward pass on scored images is an explanation such as Grad-CAM.
+        if (feed := self.feed or (candidates and candidates[-1].feed)) and not (
+            self.is_late and feed.ended
+        ):
+            feed.trains = feed.learns = True
         if not candidates:
             self.other_backward_passes += 1
             self.arrived()
@@ -266,31 +288,53 @@ class Recorder:
             one for one in candidates if any(p.requires_grad for p in one.model.parameters())
         ]
         current = (learning or candidates)[-1]
-        current.trained, self.caught, self._scored = True, "", None
+        current.trained, self.caught = True, ""
+        for one in self._pending:
+            one.is_aside = True
         self.precision.backward()
         if self.start is None:
             self.start = next((s for s in self._starts if s.first is current), None)
             self._starts = []
+            self.files |= {frame.f_code.co_filename: None for frame in users_frames()}
         self.where.setdefault("backward", users_line())
-        if self.start:
+        self.trained_last = current.model
+        if self.start and not self.is_late:
             self.other_models |= current.model is not self.start.first.model
-            self.steps.before_backward(self.start.live, next(tensors_in(tensors)), current.loss)
+            self.steps.before_backward(
+                self.start.live, next(tensors_in(tensors)), current.loss, self._is_new_batch
+            )
+            if feed and feed is self.start.first.feed:
+                self._epochs.add(feed.epochs)
+        self._is_new_batch = False
         self._depth = 1  # Checkpointed layers run forward again in here.
         try:
             yield
         finally:
             self._depth = 0
-        self.steps.after_backward()
+        if not self.is_late:
+            self.steps.after_backward()
         self._settle()
         self.arrived()
 
     def _settle(self) -> None:
         for one in self._pending:
             self.curves.add(one)
-            alike = all(other.trained == one.trained for other in self.passes[-4:])
-            is_early = one.batch <= 8 if one.feed else len(self.passes) < 8 or not alike
-            one.after_start = self.start is not None and one.model is self.start.first.model
-            if is_early and len(self.passes) < KEPT_PASSES:
+            trained = self.start.first.model if self.start else None
+            # The best weights may be loaded into a new model for the test.
+            one.after_start = one.model is trained or (
+                one.is_late and type(one.model) is type(trained)
+            )
+            alike = all(
+                (other.trained, other.is_late) == (one.trained, one.is_late)
+                for other in self.passes[-4:]
+            )
+            is_early = (
+                one.batch <= 8
+                if one.feed and not one.is_foreign
+                else len(self.passes) < 8 or not alike
+            )
+            is_wanted = not one.is_late or (one.after_start and not one.trained)
+            if is_early and is_wanted and len(self.passes) < KEPT_PASSES * (1 + one.is_late):
                 self.passes.append(one)
         self._pending = []
 
@@ -300,17 +344,45 @@ class Recorder:
         yield
 
     def _before_step(self, optimizer: Any, *_: Any) -> None:
-        if not self._is_elsewhere() and not _is_skipped(optimizer):
+        if not (self._is_elsewhere() or _is_skipped(optimizer) or self.is_late):
             self.precision.step()
             self.steps.before_step(optimizer)
 
     def _after_step(self, optimizer: Any, *_: Any) -> None:
         if self._is_elsewhere() or _is_skipped(optimizer):
             return
-        if self.steps.after_step(optimizer, self.head):
+        if self.is_late:
+            self.stepped_late()
+        elif self.steps.after_step(optimizer, self.head):
             self.where.setdefault("step", users_line())
+            self.where.setdefault("optimizer", self.built.optimizers.get(optimizer, ""))
             if self.feed:
                 self.feed.steps += 1
+                self.steps.in_batches += 1
+            is_own = self.start and self.feed in (None, self.start.first.feed)
+            is_early = (
+                self.epochs <= 3 and (self.feed.steps if self.feed else self.steps.count) <= 3
+            )
+            if is_own and is_early:
+                self.steps.note_schedulers(self.built.schedulers, self.epochs)
+
+    def _hook_fastai_optimizers(self, module: Any) -> None:
+        def step(optimizer: Any, /, *_: Any, **__: Any) -> Hook:
+            self._before_step(optimizer)
+            yield
+            self._after_step(optimizer)
+
+        self.hooks.observe(module.Optimizer, "__init__", self.built.optimizer)
+        self.hooks.observe(module.Optimizer, "step", step)
+
+    def _hook_fastai_loaders(self, module: Any) -> None:
+        def iterate(original: Callable, loader: Any) -> Any:
+            if id(loader) not in self._fastai_loaders and loader.indexed and loader.n:
+                self._fastai_loaders[id(loader)] = loader, self.hooks.run(as_torch_loader, loader)
+            _, shown = self._fastai_loaders.get(id(loader), (None, None))
+            return self._iterate(lambda _: original(loader), shown) if shown else original(loader)
+
+        self.hooks.wrap(module.DataLoader, "__iter__", iterate)
 
     def _iterate(self, original: Callable, loader: Any) -> Any:
         if (found := self.hooks.run(self._feed_of, loader)) is None:
@@ -320,11 +392,11 @@ class Recorder:
 
     def _feed_of(self, loader: Any) -> tuple[Feed, Any]:
         # A loader that is made anew for each epoch is still the same feed.
-        where, length = self._made_at.get(id(loader), ""), _length(loader)
+        where, length = self.built.loaders.get(id(loader), ""), length_of(loader)
         key = (id(loader.dataset), where, type(loader.sampler), length)
-        feed = self.feeds.setdefault(key, Feed(loader, where, length))
+        feed = self.feeds.setdefault(key, Feed(loader, where, length, is_late=self.is_late))
         if feed.epochs < 3:
-            feed.names |= _names_of(loader)
+            feed.names |= names_of(loader)
             if isinstance(loader.sampler, DistributedSampler) and loader.sampler.shuffle:
                 feed.sampler_epochs.append(loader.sampler.epoch)
         return feed, self.source(feed, loader)
@@ -335,53 +407,19 @@ class Recorder:
         if feed:
             feed.note(batch)
             self._settle()
-            self._starts = []
+            self._starts, self._is_new_batch = [], True
             self.arrived()
 
-    def _score(self) -> Score | None:
-        feed, train = self._scored, self.start and self.start.first.feed
-        if not feed or not train or self._is_elsewhere() or feed is self.feed or feed.epochs > 3:
-            return None
+    def _scored(self) -> dict[Feed, Scored]:
+        """Between two loaders, and only in the first epochs."""
+        if self.feed or not self.start or self._is_elsewhere() or self.epochs > TALLIED_EPOCHS:
+            return {}
         self._settle()
-        right, size = self.curves.latest(feed)
-        sizes = {size, *_sizes(feed)} - {0}
-        own, trained = self.curves.latest(train)
-        accuracies = {own / one for one in (trained, *_sizes(train)) if one}
-        return Score(
-            right,
-            sizes,
-            _sizes(train) - sizes,
-            accuracies,
-            self._mean_losses[feed, feed.epochs],
-            {feed.served, feed.length or feed.served},
-        )
-
-    def _make_layer(self, layer: nn.Module, /, *_: Any, **__: Any) -> Hook:
-        yield
-        self.built_at[layer] = users_line()
-
-    def _fetch_weights(self, weights: Any, /, *_: Any, **__: Any) -> Hook:
-        self.torchvision_weights = self.torchvision_weights or weights
-        yield
-
-    def _make_loader(self, loader: Any, /, *_: Any, **__: Any) -> Hook:
-        yield
-        self._made_at[id(loader)] = users_line()
-
-    def _set_on_dataset(self, dataset: Any, name: str, value: Any) -> Hook:
-        earlier = vars(dataset).get(name) if name == "transform" else None
-        if earlier is not None and earlier is not value:
-            self.replaced[id(dataset)] = users_line()
-        yield
-
-    def _make_optimizer(self, made: Any, /, *_: Any, **__: Any) -> Hook:
-        yield
-        self.optimizers.append(made)
-        self.where["optimizer"] = users_line()
-
-    def _make_scheduler(self, made: Any, /, *_: Any, **__: Any) -> Hook:
-        yield
-        self.schedulers.append((made, users_line()))
+        return {
+            feed: Scored(feed.trains, self.curves.tallies(feed), feed.length, sizes_of(feed.loader))
+            for feed in self.feeds.values()
+            if feed.passes
+        }
 
     def _print_error(self, *_: Any, **__: Any) -> Hook:
         error = sys.exception()
@@ -390,44 +428,15 @@ class Recorder:
             self.caught = users_traceback(error) if is_users(catcher) else self.caught
         yield
 
-    def _clip(self, *_: Any, **__: Any) -> Hook:
-        self.clipping = True
+    def _clip(self, _: Any = None, *limits: Any, **options: Any) -> Hook:
+        if not self.is_late:
+            self.steps.clip([*limits, options.get("max_norm", options.get("clip_value", 1))][0])
+            self.where.setdefault("clip", users_line())
         self.precision.clip()
         yield
-
-    def _load(self, model: nn.Module, /, *_: Any, **__: Any) -> Hook:
-        result = yield
-        if result is not None and result.missing_keys:
-            wanted = [key for key in model.state_dict() if "num_batches_tracked" not in key]
-            loaded = len(set(wanted) - set(result.missing_keys))
-            example = next(iter(result.unexpected_keys), "")
-            self.loads.append(Load(loaded, len(wanted), example, users_line()))
-
-
-def _length(loader: Any) -> int | None:
-    with suppress(TypeError, NotImplementedError):  # A stream's sampler has none.
-        return len(loader.batch_sampler)
-    return None
-
-
-def _sizes(feed: Feed) -> set[int]:
-    with suppress(TypeError, NotImplementedError):
-        return {len(feed.loader.dataset), len(feed.loader.sampler)}
-    return set()
 
 
 def _is_skipped(optimizer: Any) -> bool:
     """A scaler always calls a fused optimizer, and tells it of an overflow."""
     overflow = getattr(optimizer, "found_inf", None)
     return overflow is not None and bool(overflow)
-
-
-def _names_of(loader: Any) -> set[str]:
-    names = set()
-    for frame in users_frames():
-        for name, value in (*frame.f_locals.items(), *frame.f_globals.items()):
-            if value is loader:
-                names.add(name)
-            elif type(value) is dict and len(value) < 10:
-                names |= {str(key) for key, held in value.items() if held is loader}
-    return names

@@ -1,41 +1,62 @@
-"""Compares the accuracy that a script shows with the one that its outputs and labels give."""
+"""Compares the accuracy and loss that a script shows with what its outputs and labels give."""
 
 import logging
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from types import FrameType
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from auditor.evidence.setup.habits import Misreport
 from auditor.recording.hooks.isolation import Hook, Hooks
 from auditor.recording.hooks.patches import line_of, users_frames
+from auditor.recording.readings import HARMLESS, LAST_BATCH, RIGHT, Scored, readings
 
-NUMBER_AFTER = r"[a-z_@ ]*1?\W{1,4}(\d+\.\d+)"
-LOSS_PRECISION = 0.005
-LEAST_DIGITS = 2  # A rounder number could fit by chance.
+NUMBER = re.compile(r"\d+\.\d+(?![\de])|\d+(?=\s*%)")
+METRIC = re.compile(r"(acc(?!um)|loss)(?!.*(acc|loss))[^,;|]*$")
+OTHER_METRIC = re.compile(r"best|max|min|top|@|acc[2-9]|bal|macro|class|ema|reg|aux")
+DIVISIONS = ("divided-twice", "denominator")  # So far from the truth that few digits tell them.
+ROUGH, FINE = 0.05, 0.002  # The most rounding, as a share of the value, for those and for others.
+MOST_LINES = 400
 
 
 @dataclass(frozen=True)
-class Score:
-    """Of the latest validation."""
+class Shown:
+    label: str  # The words before it, or its variable's name.
+    value: float
+    slack: float
+    site: object  # The same from one epoch to the next.
+    is_printed: bool = True
 
-    right: int
-    sizes: set[int]  # The images that it ran on, and those in its dataset.
-    wrong_sizes: set[int]
-    train_accuracies: set[float]
-    mean_losses: float  # The sum of its batches' mean losses.
-    batches: set[int]  # Those that ran, and those in its loader.
+    @property
+    def metric(self) -> str:
+        found = METRIC.search(self.label)
+        is_known = found and not OTHER_METRIC.search(
+            self.label.replace("top1", "").replace("@1", "")
+        )
+        return {"acc": "accuracy", "loss": "loss"}[found[1]] if found and is_known else ""
+
+    @property
+    def is_held_out(self) -> bool:
+        return bool(re.search("val|test", self.label)) and "train" not in self.label
+
+    def fits(self, reading: float) -> bool:
+        scales = (1, 100) if self.metric == "accuracy" else (1,)
+        return any(abs(self.value - scale * reading) <= self.slack for scale in scales)
 
 
 class ReportWatch:
-    def __init__(self, score: Callable[[], Score | None]) -> None:
-        self.misreport: Misreport | None = None
-        self.is_right, self.shrunk_loss = False, ""  # Where a loss is shown that was divided twice.
-        self._score, self._line = score, ""
+    """A slip counts only if it explains a number each time that it is shown."""
+
+    def __init__(self, scored: Callable[[], dict[Any, Scored]]) -> None:
+        self._scored, self._line, self._lines = scored, "", 0
+        self._sites: dict[object, dict[tuple[Any, str], Misreport]] = {}
+        self._printed: set[object] = set()
 
     def observe(self, hooks: Hooks) -> None:
         # Not `print` itself, which compilers such as Numba know by its identity.
@@ -43,11 +64,31 @@ class ReportWatch:
             hooks.observe(sys.stdout, "write", self._write)
         hooks.observe(logging.Logger, "makeRecord", self._log)
 
+    @property
+    def right(self) -> set[tuple[Any, str]]:
+        """The loaders and metrics whose true value was printed."""
+        return {
+            (feed, one.metric)
+            for site in self._printed
+            for (feed, cause), one in self._sites[site].items()
+            if cause == RIGHT
+        }
+
+    @property
+    def misreports(self) -> list[Misreport]:
+        found = []
+        for causes in self._sites.values():
+            if causes and not any(cause in (RIGHT, HARMLESS) for _, cause in causes):
+                (feed, _), first = next(iter(causes.items()))
+                # Beside the true accuracy, another is some other measure that fits by chance.
+                found += [first] * ((feed, "accuracy") not in self.right or first.metric == "loss")
+        return found
+
     def _write(self, text: Any, /) -> Hook:
         self._line = self._line[-1000:] + str(text)
         if "\n" in self._line:
             line, self._line = self._line, ""
-            self._compare(line)
+            self._compare(line.rstrip().rpartition("\r")[2])
         yield
 
     def _log(self, *_: Any, **__: Any) -> Hook:
@@ -57,51 +98,66 @@ class ReportWatch:
                 self._compare(record.getMessage())
 
     def _compare(self, text: str) -> None:
-        if score := self._score():
-            self._compare_loss(score, text)
-            if score.right and not self.is_right and not self.misreport:
-                self._compare_accuracy(score, text)
-
-    def _compare_loss(self, score: Score, text: str) -> None:
-        if not score.mean_losses or min(score.sizes, default=0) < 4 * min(score.batches):
+        frame = next(users_frames(), None)
+        if frame is None or self._lines > MOST_LINES or not (scored := self._scored()):
             return
-        for value, slack, _, where in _shown("loss", text):
-            fitting = (
-                size for size in score.sizes if abs(value - score.mean_losses / size) <= slack
-            )
-            if slack < LOSS_PRECISION * value and set(fitting) - score.batches:
-                self.shrunk_loss = self.shrunk_loss or where
-
-    def _compare_accuracy(self, score: Score, text: str) -> None:
-        for value, slack, source, where in _shown("acc", text):
-
-            def fits(share: float, value: float = value, slack: float = slack) -> bool:
-                return min(abs(value - share), abs(value - 100 * share)) <= slack
-
-            if any(fits(score.right / size) for size in score.sizes):
-                self.is_right, self.misreport = True, None
-                return
-            for divisor in () if any(map(fits, score.train_accuracies)) else score.wrong_sizes:
-                if fits(score.right / divisor):
-                    found = Misreport(value, score.right, min(score.sizes), divisor, source, where)
-                    self.misreport = self.misreport or found
+        self._lines += 1
+        for shown in _shown(text.lower(), frame):
+            if not (shown.metric and shown.value):
+                continue
+            causes = dict(_explain(shown, scored, line_of(frame)))
+            if causes or shown.is_printed:  # A variable may hold an old value.
+                known = self._sites.get(shown.site, causes)
+                self._sites[shown.site] = {key: one for key, one in causes.items() if key in known}
+                self._printed |= {shown.site} if shown.is_printed else set()
 
 
-def _shown(word: str, text: str) -> Iterator[tuple[float, float, str, str]]:
-    """Each number that is called so, with its rounding, what holds it, and where."""
-    frame = next(users_frames(), None)
-    if frame is None:
-        return
-    for name, value in frame.f_locals.items():
-        is_number = isinstance(value, float) or (isinstance(value, Tensor) and value.ndim == 0)
-        if is_number and word in name.lower() and "train" not in name.lower():
-            number = float(value.detach() if isinstance(value, Tensor) else value)
-            yield number, 1e-5 * number, f"the variable `{name}`", line_of(frame)
-    for shown in re.findall(word + NUMBER_AFTER, text, re.IGNORECASE):
-        if len(shown.replace(".", "").lstrip("0")) >= LEAST_DIGITS:
-            yield (
-                float(shown),
-                0.51 / 10 ** len(shown.partition(".")[2]),
-                "the printed line",
-                line_of(frame),
-            )
+def _explain(
+    shown: Shown, scored: dict[Any, Scored], where: str
+) -> Iterator[tuple[tuple[Any, str], Misreport]]:
+    for feed, own in sorted(scored.items(), key=lambda pair: pair[1].trains):
+        others = [other for other in scored.values() if other is not own]
+        for cause, reading in readings(shown.metric, own, others) if own.epochs else ():
+            if not np.isfinite(reading) or not shown.fits(reading):
+                continue
+            is_sharp = shown.slack <= (ROUGH if cause in DIVISIONS else FINE) * shown.value
+            has_held_out = any(other.epochs and not other.trains for other in others)
+            if cause == RIGHT and own.trains and shown.is_held_out and has_held_out:
+                cause = "training" if shown.is_printed and is_sharp else HARMLESS
+            elif cause not in (RIGHT, HARMLESS) and not (
+                is_sharp
+                and (shown.is_printed or cause in DIVISIONS)
+                and (shown.is_held_out or cause != LAST_BATCH)
+                and not (shown.is_held_out if own.trains else "train" in shown.label)
+            ):
+                continue
+            phase = "training" if own.trains and cause != "training" else "held-out"
+            true = own.epochs[-1].mean(shown.metric)
+            yield (feed, cause), Misreport(shown.metric, phase, cause, shown.value, true, where)
+
+
+def _shown(text: str, frame: FrameType) -> Iterator[Shown]:
+    """A printed number gets its further digits, and failing a label its name, from a variable."""
+    held = {
+        name.lower(): float(value.detach() if isinstance(value, Tensor) else value)
+        for name, value in frame.f_locals.items()
+        if isinstance(value, float | np.floating) or (isinstance(value, Tensor) and value.ndim == 0)
+        if re.search("acc|loss", name.lower())
+    }
+    unprinted, end = dict(held), 0
+    for position, number in enumerate(NUMBER.finditer(text)):
+        slack = 0.51 / 10 ** len(number[0].partition(".")[2])
+        value, site = float(number[0]), (line_of(frame), position)
+        shown = Shown(text[end : number.start()], value, slack + 1e-5 * value, site)
+        end = number.end()
+        for name, exact in held.items():
+            named = shown if METRIC.search(shown.label) else replace(shown, label=name)
+            is_alike = named.metric == replace(shown, label=name).metric
+            if is_alike and name in unprinted and named.fits(exact):
+                del unprinted[name]
+                exact *= 1 if abs(value - exact) <= shown.slack else 100
+                shown = replace(named, value=exact, slack=1e-5 * exact)
+                break
+        yield shown
+    for name, value in unprinted.items():
+        yield Shown(name, value, 1e-5 * value, (frame.f_code.co_name, name), is_printed=False)

@@ -1,18 +1,16 @@
 """Sees where a loop keeps its best model, from the code around each call that saves one."""
 
 import ast
-import linecache
 import re
-from types import FrameType
 from typing import Any
 
 import torch
 from torch import nn
 
+from auditor.recording.best_so_far import BEST
 from auditor.recording.hooks.isolation import Hook, Hooks
 from auditor.recording.hooks.patches import line_of, users_frames
-
-BEST = re.compile(r"best|(?<![a-z])(min|max|lowest|highest)(?![a-z(])", re.IGNORECASE)
+from auditor.recording.source import around
 
 
 class SelectionWatch:
@@ -20,26 +18,12 @@ class SelectionWatch:
         self.places: dict[str, str] = {}
         self.by_reference = ""
         self.plateau_argument = ""  # As it is written.
-        self._trees: dict[str, list[Any]] = {}
         self._judged: set[str] = set()
 
     def observe(self, hooks: Hooks) -> None:
         hooks.observe(torch, "save", self._keep)
         hooks.observe(nn.Module, "state_dict", self._keep)
         hooks.observe(torch.optim.lr_scheduler.ReduceLROnPlateau, "step", self._plateau)
-
-    def _around(self, frame: FrameType) -> list[Any]:
-        """The nodes that hold a frame's line, outermost first."""
-        name = frame.f_code.co_filename
-        if name not in self._trees:
-            try:
-                self._trees[name] = list(ast.walk(ast.parse("".join(linecache.getlines(name)))))
-            except (SyntaxError, ValueError):
-                self._trees[name] = []
-        line = frame.f_lineno
-        return [
-            n for n in self._trees[name] if getattr(n, "lineno", line + 1) <= line <= n.end_lineno
-        ]
 
     def _keep(self, *_: Any, **options: Any) -> Hook:
         if options.get("prefix"):  # A layer, inside its model's call.
@@ -49,7 +33,7 @@ class SelectionWatch:
             return
         self._judged.add(key)
         for frame in callers:
-            nodes = self._around(frame)
+            nodes = around(frame)
             tests = [n for n in nodes if isinstance(n, ast.If) and _picks_the_best(n)]
             if tests:
                 self.places.setdefault("checkpoint", line_of(frame))
@@ -61,7 +45,7 @@ class SelectionWatch:
     def _plateau(self, *_: Any, **__: Any) -> Hook:
         frame = next(users_frames(), None)
         if frame and "schedule" not in self.places:
-            for node in self._around(frame):
+            for node in around(frame):
                 if (
                     isinstance(node, ast.Call)
                     and getattr(node.func, "attr", "") == "step"

@@ -38,6 +38,13 @@ class Shortened(Recorder):
         )
         return self
 
+    def _epochs_begun(self) -> int:
+        return sum(feed.epochs for feed in self.feeds.values() if feed.trains)
+
+    @property
+    def _seconds(self) -> float:
+        return time.monotonic() - self._began if self._began else 0.0
+
     def source(self, feed: Feed, loader: Any) -> Any:
         """A cut validation set is spread over the whole, since its first batches hold one class."""
         if self._whole_epochs:
@@ -62,12 +69,14 @@ class Shortened(Recorder):
     def enough(self, feed: Feed) -> bool:
         if self._whole_epochs:
             return False
-        if not feed.trains:
+        if not feed.learns:
             # A loader that feeds no model may be computing the mean or the class weights.
             is_cut = bool(feed.passes) and not self._whole_validation
             return is_cut and feed.served >= VALIDATION_BATCHES
         if id(feed.loader.dataset) in self._capped:
             return False
+        if self.is_late:
+            return feed.served >= LATER_STEPS
         wanted = STEPS if feed.epochs == 1 or self.steps.count < STEPS else LATER_STEPS
         never_steps = self.steps.discarded >= 3 and feed.served >= STEPS
         return feed.steps >= wanted or feed.served >= MOST_BATCHES or never_steps
@@ -79,19 +88,24 @@ class Shortened(Recorder):
             return
         self._began = self._began or time.monotonic()
         train = [feed for feed in self.feeds.values() if feed.trains]
-        epochs, passes = sum(feed.epochs for feed in train), self.steps.backward_passes
+        epochs, passes = self._epochs_begun(), self.steps.backward_passes
         order = "".join("v" if one.validates else "t" * one.trained for one in self.passes)
         came_back = "vtt" in order.lstrip("v") and passes > STEPS
         # Without a DataLoader there are no epochs to cut, so only time runs out.
         patience = PATIENCE if train else PATIENCE / 3
-        is_late = (
+        is_slow = (
             epochs != 1
             and passes > STEPS
-            and time.monotonic() - self._began > patience + WHOLE_PATIENCE * self._whole_validation
+            and self._seconds > patience + WHOLE_PATIENCE * self._whole_validation
         )
-        if came_back or is_late or epochs > MOST_EPOCHS or passes >= MOST_LOOSE_STEPS:
+        is_endless = epochs > MOST_EPOCHS or passes >= MOST_LOOSE_STEPS
+        if is_endless or ((came_back or is_slow) and not self._can_skip()):
             self.gave_up = not came_back
             self._stop()
+
+    def _can_skip(self) -> bool:
+        """Whether the rest of the training can be left out, without stopping the script."""
+        return False
 
     def failed(self) -> None:
         self._stop()  # Nothing would cut its epochs any more.

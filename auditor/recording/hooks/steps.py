@@ -1,5 +1,6 @@
 """Follows the backward passes and the optimizer's steps."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,10 +35,18 @@ class Steps:
     compared: int = 0  # First backward passes after a step, which could have met old gradients.
     stale: int = 0
     discarded: int = 0  # Gradients that were cleared with no step taken.
+    wasted_batches: int = 0  # Those of them that were a whole batch's.
     empty_steps: int = 0
+    in_batches: int = 0  # Steps that were taken inside the loop over a loader.
+    clips: list[float] = field(default_factory=list)  # The first few thresholds.
+    clipped_in_time: bool = False  # Between a backward pass and its step.
+    # For each scheduler, the epoch and its own count at the first steps of the first epochs.
+    advances: dict[Any, list[tuple[int, int]]] = field(default_factory=dict)
     stepped: list[torch.optim.Optimizer] = field(default_factory=list)
     _witness: nn.Parameter | None = None
     _had_gradient: bool = False
+    _met_old: bool | None = None  # Whether this step's first backward pass met old gradients.
+    _aside: int = 0  # Backward passes of this step that were not for the weights.
     _before: list[Tensor] = field(default_factory=list)
 
     @property
@@ -48,14 +57,20 @@ class Steps:
         gradient = None if self._witness is None else self._witness.grad
         return gradient is not None and bool(gradient.any())
 
-    def before_backward(self, model: nn.Module, sent: Tensor, loss: Tensor | None) -> None:
+    def before_backward(
+        self, model: nn.Module, sent: Tensor, loss: Tensor | None, is_new_batch: bool
+    ) -> None:
         if not self.layers:
             self.layers = weight_layers(model, frozen_too=True)
         if self.measuring and self._witness is not None:
             if self.since_step == 0:
-                self.compared, self.stale = self.compared + 1, self.stale + self._has_gradient()
+                self._met_old = self._has_gradient()
             elif self.scaler_factor == 1 or self.since_step > 12:  # A scaler skips its first steps.
-                self.discarded += self._had_gradient and not self._has_gradient()
+                is_lost = self._had_gradient and not self._has_gradient()
+                self.discarded += is_lost
+                self.wasted_batches += is_lost and is_new_batch
+                if is_lost and not is_new_batch:  # As after the passes of an adversarial attack.
+                    self._met_old, self._aside = False, self.since_step
         if self.measuring and loss is not None and sent.numel() == 1 and float(loss):
             self.loss_scales.append(float(sent.detach()) / self.scaler_factor / float(loss))
 
@@ -67,6 +82,17 @@ class Steps:
             if self._witness is None and (norms > 0).any():
                 self._witness = list(self.layers.values())[np.flatnonzero(norms > 0)[-1]]
             self._had_gradient = self._has_gradient()
+
+    def clip(self, limit: Any) -> None:
+        self.clipped_in_time |= self.since_step > 0
+        if len(self.clips) < CLOSELY:
+            self.clips.append(float(limit))
+
+    def note_schedulers(self, schedulers: Iterable[Any], epoch: int) -> None:
+        for scheduler in schedulers:
+            self.advances.setdefault(scheduler, []).append(
+                (epoch, getattr(scheduler, "last_epoch", 0))
+            )
 
     def before_step(self, optimizer: Any) -> None:
         if optimizer not in self.stepped:
@@ -104,7 +130,10 @@ class Steps:
             ]
             self.backbone_rate = float(np.median(body)) if body else 0.0
         self.rates.append(max(rates_of(optimizer)))
-        self.accumulations.append(self.since_step)
+        self.accumulations.append(self.since_step - self._aside)
+        if self._met_old is not None:
+            self.compared, self.stale = self.compared + 1, self.stale + self._met_old
+        self._met_old, self._aside = None, 0
         self.count, self.since_step, self._before = self.count + 1, 0, []
         return True
 

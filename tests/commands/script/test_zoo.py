@@ -13,7 +13,9 @@ from torch.utils.data import DataLoader, TensorDataset
 from auditor.config import Config
 from auditor.recording.conclusions import conclude
 from auditor.recording.hooks.shortened import Shortened
+from auditor.recording.hooks.skipping import Skipping
 from auditor.runner import run
+from fixtures import snippets
 from fixtures.zoo import BUGS, HEALTHY, verdict
 
 QUICK_BUGS = """validation-not-normalized bgr random-validation subset-loses-augmentation
@@ -40,9 +42,12 @@ def test_the_right_check_speaks_and_no_other_fails(name, tmp_path, monkeypatch):
     script, data = case.write(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", [str(script), str(data)])
-    with Shortened(stop) as recorder, suppress(Enough):
+    with Skipping(stop) as recorder, suppress(Enough):
         runpy.run_path(str(script), run_name="__main__")
-    found = verdict(case, run(None, Config(), recorded=conclude(recorder)).to_dict())
+        recorder.finished = True
+    report = run(None, Config(), recorded=conclude(recorder))
+    snippets.run_all(finding for check in report.checks for finding in check.findings)
+    found = verdict(case, report.to_dict())
     assert found.ok, found.messages
     assert case.checks or not found.warned, found.messages
 

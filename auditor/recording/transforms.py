@@ -1,0 +1,66 @@
+"""Finds torchvision's transforms in a loader's dataset, so that findings can cite their lines."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from torch import nn
+from torch.utils.data import Dataset
+from torchvision import datasets
+
+from auditor.evidence.setup.loop import located
+from auditor.recording.hooks.built import Built
+from auditor.recording.hooks.feeds import Feed
+from auditor.recording.loaders import base_dataset
+
+RANDOM = re.compile(r"Rand|ColorJitter|Augment|AugMix|Elastic")
+CHARACTERS = (datasets.MNIST, datasets.SVHN, datasets.USPS, datasets.Omniglot)
+
+
+def steps_of(feed: Feed) -> list[nn.Module]:
+    return list(_within(feed.loader.dataset, 0))
+
+
+def _within(value: Any, depth: int) -> Iterator[nn.Module]:
+    if depth > 8:
+        return
+    if isinstance(value, nn.Module):
+        yield value
+    parts = list(value[:40]) if isinstance(value, list | tuple) else []
+    if isinstance(value, Dataset) or callable(value):
+        held = getattr(value, "__dict__", {}).items()
+        parts = [part for name, part in held if re.search("transform|tfm|aug|dataset|subset", name)]
+    for part in parts:
+        yield from _within(part, depth + 1)
+
+
+def is_random(step: nn.Module) -> bool:
+    return bool(RANDOM.search(type(step).__name__)) and getattr(step, "p", 1) != 0
+
+
+def called(steps: Iterable[nn.Module], pattern: str) -> list[nn.Module]:
+    return [step for step in steps if re.search(pattern, type(step).__name__)]
+
+
+def named(steps: Iterable[nn.Module], built: Built) -> str:
+    """The first, such as "RandomCrop (train.py:12)"."""
+    texts = (f"{type(step).__name__}{located(built.modules.get(step, ''))}" for step in steps)
+    return next(texts, "")
+
+
+def harmful_flips(feed: Feed, classes: Iterable[str]) -> list[nn.Module]:
+    dataset, names = base_dataset(feed.loader.dataset), {name.lower() for name in classes}
+    is_script = isinstance(dataset, CHARACTERS) and not isinstance(dataset, datasets.FashionMNIST)
+    if is_script:
+        return called(filter(is_random, steps_of(feed)), "Flip")
+    has_sides = any("left" in name and name.replace("left", "right") in names for name in names)
+    return called(filter(is_random, steps_of(feed)), "HorizontalFlip") if has_sides else []
+
+
+def lost_augmentation(
+    built: Built, applied: dict[nn.Module, bool], feeds: Iterable[Feed]
+) -> list[nn.Module]:
+    """Random transforms that are neither in a loader nor applied in the loop."""
+    used = {step for feed in feeds for step in steps_of(feed)}
+    random = [step for step in built.transforms if is_random(step) and step in built.by_hand]
+    return [] if any(step in used or applied.get(step) for step in random) else random
