@@ -9,6 +9,7 @@ from auditor.guard import commands, keeper, network, trackers, workers
 from auditor.guard.files import calls, native
 from auditor.guard.files.overlay import Overlay
 from auditor.guard.files.places import Places
+from auditor.guard.files.view import AS_IS
 from auditor.guard.kernel import landlock
 from auditor.guard.refusals import Refusals
 
@@ -34,6 +35,11 @@ class Guard:
     def redirected(self) -> list[str]:
         """The real paths whose writes or removals were diverted, in workers too."""
         return self._overlay.redirected()
+
+    def as_users(self, text: str) -> str:
+        """With the paths that the script knows, where native code has named those in scratch."""
+        top = self._overlay.top
+        return text.replace(f"{top}.missing/", "").replace(top, "").replace(AS_IS, "")
 
     def effects(self) -> set[str]:
         """All that would have happened without the guard."""

@@ -111,14 +111,19 @@ def rehearse(
         ) from None
 
 
-def import_object(spec: Any, option: str) -> tuple[Any, TrainingOnImport | None]:
-    """In this process. Under `stopping_training`, also says where the import was cut off."""
+def import_object(
+    spec: Any, option: str, for_workers: bool = False
+) -> tuple[Any, TrainingOnImport | None]:
+    """In this process. Under `stopping_training`, also says where the import was cut off.
+
+    `for_workers` leaves the module importable, as a loader's spawned workers need it.
+    """
     if not isinstance(spec, str):
         return spec, None
     module, _, name = spec.rpartition(":")
     (first, *rest), stop = name.split("."), None
     try:
-        found = _run(module)
+        found = _run(module, for_workers)
     except TrainingOnImport as training:
         stop, found = training, training.finished(module, first)
         if first not in found:
@@ -141,7 +146,7 @@ def import_object(spec: Any, option: str) -> tuple[Any, TrainingOnImport | None]
         ) from None
 
 
-def _run(module: str) -> dict[str, Any]:
+def _run(module: str, for_workers: bool) -> dict[str, Any]:
     from auditor.inputs.models.rng import seeded
 
     is_file = module.endswith(".py")
@@ -151,9 +156,19 @@ def _run(module: str) -> dict[str, Any]:
     sys.path.insert(0, folder)
     try:
         with seeded(0), contextlib.chdir(Path.cwd()):
+            stem = Path(module).stem
+            if (
+                is_file
+                and for_workers
+                and Path(module).is_file()
+                and stem.isidentifier()
+                and stem not in sys.modules
+            ):
+                return vars(importlib.import_module(stem))
             return runpy.run_path(module) if is_file else vars(importlib.import_module(module))
     finally:
-        sys.path.remove(folder)
+        if not for_workers:
+            sys.path.remove(folder)
         sys.argv, sys.dont_write_bytecode = before
 
 

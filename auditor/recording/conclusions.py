@@ -158,6 +158,9 @@ def _modes(recorder: Recorder, start: Start, trials: Trials | None) -> Modes:
         random_in_eval=bool(differs(training=False)),
         training=[one.in_train_mode for one in passes if one.trained],
         validation=[one.in_train_mode for one in passes if not one.trained],
+        ends_in_validation=recorder.epochs > 1
+        and not recorder.may_validate_later
+        and {one.is_late for one in passes if not one.trained} == {True},
         came_back="vt" in "".join("vt"[one.trained] for one in passes).lstrip("v"),
     )
 

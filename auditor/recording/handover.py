@@ -41,7 +41,7 @@ def record_guarded(_: child.Child, spec: str, seed: int, path: list[str]) -> dic
     sys.path[:] = path
     try:
         with stopping_training():
-            return _record(import_object(spec, "--setup")[0], seed)
+            return _record(import_object(spec, "--setup", for_workers=True)[0], seed)
     except TrainingOnImport as stop:
         raise AuditError(f"{stop}, and {spec} imports it; {REMEDY}.") from None
 

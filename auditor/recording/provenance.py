@@ -37,7 +37,9 @@ def shows_training(weights: list[torch.Tensor]) -> bool:
         top, chance = (
             torch.linalg.matrix_norm(x, 2) for x in (matrix, shuffled.view(matrix.shape))
         )
-        votes.append(bool(top > STRONG_DIRECTION * chance))
+        # A small random matrix has a strong direction now and then.
+        needed = STRONG_DIRECTION + 2 / min(matrix.shape) * (len(large) < 4)
+        votes.append(bool(top > needed * chance))
     return bool(votes) and sum(votes) > len(votes) / 2
 
 
@@ -91,6 +93,8 @@ def _from_processor(name: str) -> Preprocessing | None:
         config = json.loads(file.read_bytes())
         size = config.get("crop_size") or config["size"]
         size = size if isinstance(size, int) else next(iter(size.values()))
+        if not config.get("do_rescale", True):
+            return None
         if not config.get("do_normalize", True):
             return Preprocessing((0.0,) * 3, (1.0,) * 3, size, 0.875)
         return Preprocessing(tuple(config["image_mean"]), tuple(config["image_std"]), size, 0.875)

@@ -23,7 +23,9 @@ def summarise_updates(recorder: Recorder, start: Start) -> Updates:
     norms = np.array(steps.norms).reshape(len(steps.norms), len(steps.layers))
     learning = np.asarray((norms >= 0).any(0))
     top = list(head.parameters()) if head else []
-    attached = [one for one in steps.advances if one.optimizer in optimizers]
+    # Accelerate wraps an optimizer, and shares its groups.
+    stepped = set(map(id, groups))
+    attached = [one for one in steps.advances if id(one.optimizer.param_groups[0]) in stepped]
     rebuilt, rebuilt_at = _rebuilt(recorder, attached)
     planned = [float(group.get(key) or 0) for group in groups for key in ("initial_lr", "max_lr")]
     return Updates(
@@ -121,5 +123,6 @@ def _schedule(scheduler: Any, recorder: Recorder) -> Schedule:
         each_epoch=next((moved for is_new, moved in moves if is_new), 0),
         gamma=getattr(scheduler, "gamma", None) if type(scheduler) in DECAYS else None,
         mode=mode,
+        threshold=scheduler.threshold if mode and scheduler.threshold_mode == "rel" else 0.0,
         watches=recorder.selection.plateau_argument,
     )

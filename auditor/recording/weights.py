@@ -64,6 +64,7 @@ def weights_of(
 def architecture_of(start: Start, built: Built, optimizers: list[Any]) -> Architecture:
     """Only layers that the user put together are judged."""
     seen, names = start.inspection, {module: name for name, module in start.live.named_modules()}
+    names |= {module: name for name, module in start.first.model.named_modules()}
     updated = {id(p) for one in optimizers for group in one.param_groups for p in group["params"]}
 
     def named(module: nn.Module) -> str:

@@ -70,7 +70,7 @@ def check(fit: Fit, *, bias: Share = 0.08, gap: Share = 0.1, rise: float = 0.25)
         status = Status.WARNED if has_risen or probe_is_better else Status.NOTED
         findings.append(Finding(status, "overfit", message, fix, cost=cost))
     exhibits = _charts(fit)
-    if findings:
+    if findings and not fit.curves:
         findings[0].exhibits, exhibits = exhibits, []
     if fit.only_split:
         message = (
@@ -79,7 +79,13 @@ def check(fit: Fit, *, bias: Share = 0.08, gap: Share = 0.1, rise: float = 0.25)
         )
         fix = "Keep a separate test split, and evaluate on it only once."
         findings.append(Finding(Status.NOTED, "chosen-on", message, fix))
-    return Outcome(summary, {"train_error": train, "held_out_error": held_out}, findings, exhibits)
+    return Outcome(
+        summary,
+        {"train_error": train, "held_out_error": held_out},
+        findings,
+        exhibits,
+        score=1 - held_out if fit.curves else None,
+    )
 
 
 def _charts(fit: Fit) -> list[Exhibit]:

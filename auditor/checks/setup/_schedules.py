@@ -7,6 +7,7 @@ from auditor.evidence.setup.loop import Loop, Schedule, located
 from auditor.results import Finding, Status
 
 MAX_EPOCHS = 300  # A longer schedule is taken to count batches.
+MOST_THRESHOLD = 0.1
 STEEP, SPENT = 0.2, 1e-3  # A factor for each epoch, and one that leaves nothing to learn with.
 
 
@@ -98,6 +99,12 @@ def _plateau(loop: Loop, schedule: Schedule) -> Iterator[Finding]:
         )
         fix = "Step the scheduler once per epoch, with the validation loss."
         yield Finding(Status.WARNED, "per-batch", message, fix, "scheduler.step(val_loss)")
+    elif schedule.threshold >= MOST_THRESHOLD:
+        message = (
+            f"{scheduler} counts only a gain of over {schedule.threshold:.0%} as progress, so it "
+            "lowers the learning rate while the model improves."
+        )
+        yield Finding(Status.WARNED, "plateau-threshold", message, "Leave out `threshold`.")
     elif (
         rises != falls
         and "-" not in watched

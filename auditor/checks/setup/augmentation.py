@@ -91,6 +91,9 @@ def _finding(loop: Loop) -> Finding | None:
             f"{lost} {fate}, so the training images{located(train.where)} are the same in every "
             "epoch."
         )
+        message += (
+            " Held-out images that were made with it are augmented too." * loop.augmented_once
+        )
         fix = "Give it to the dataset that the training loader reads, and split that with Subset."
         return Finding(Status.WARNED, "lost", message, fix, TWO_DATASETS)
     message = "The training loader does not augment its images, so the model may overfit sooner."

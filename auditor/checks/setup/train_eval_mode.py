@@ -13,7 +13,8 @@ def check(loop: Loop) -> Outcome:
     How it is measured: from the mode of the dropout and BatchNorm layers in each forward pass. It
     fails if validation runs in train mode, if the model is random even in eval mode, or if training
     stays in eval mode after validation. Training that starts in eval mode warns, or is a note if
-    the backbone is frozen. It passes only once training has been seen to resume after validation.
+    the backbone is frozen. It passes only once training has been seen to resume after validation,
+    or to end in one.
 
     When it is wrong: Monte Carlo dropout validates in train mode on purpose.
 
@@ -57,12 +58,13 @@ def check(loop: Loop) -> Outcome:
         )
         status = Status.NOTED if loop.weights.frozen_share > FROZEN_SHARE else Status.WARNED
         findings.append(Finding(status, "never-train", message, fix, code))
-    if not findings and not modes.came_back:
+    is_whole = modes.came_back or modes.ends_in_validation
+    if not findings and not is_whole:
         raise Unavailable("Training was not seen to resume after a validation.")
     summary = (
         f"The mode was checked in {len(modes.training)} training and {len(modes.validation)} "
         "validation forward passes."
     )
-    unchecked = "" if modes.came_back else "the mode after validation"
+    unchecked = "" if is_whole else "the mode after validation"
     metrics = {"validation_passes": len(modes.validation)}
     return Outcome(summary, metrics, findings, unchecked=unchecked)

@@ -63,6 +63,10 @@ def run(child: Child, command: Sequence[str], is_module: bool, attempt: Attempt)
     def stop(crash: str = "", doubt: str = "") -> NoReturn:
         signal.alarm(0)
         recorder.__exit__()
+        crash, recorder.caught = (
+            child.guard.as_users(text).replace(f"{Path.cwd()}/", "")
+            for text in (crash, recorder.caught)
+        )
         ending = Ending(crash, {}, recorder.gave_up, has_gpu)
         try:
             ending = replace(ending, evidence=conclude(recorder, crash, doubt, is_guarded=True))

@@ -113,6 +113,7 @@ class Schedule:
     gamma: float | None = None
     mode: str = ""  # Of a ReduceLROnPlateau,
     watches: str = ""  # and the expression that it is stepped with.
+    threshold: float = 0.0  # The share by which that must improve.
 
 
 @dataclass(frozen=True)
@@ -170,6 +171,7 @@ class Modes:
     training: list[bool]  # For each forward pass, whether it ran in train mode.
     validation: list[bool]
     came_back: bool  # Training went on after a validation that followed training.
+    ends_in_validation: bool = False  # No training follows one in a real run either.
 
 
 @dataclass(frozen=True)

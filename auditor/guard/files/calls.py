@@ -3,6 +3,8 @@
 import builtins
 import errno
 import functools
+import glob
+import inspect
 import io
 import os
 import shutil
@@ -54,6 +56,11 @@ def patch(overlay: Overlay) -> None:
         if isinstance(module, ModuleType) and name not in (real.__name__, os.name, "_io"):
             space = object.__getattribute__(module, "__dict__")  # Does not wake a lazy module.
             space.update({k: swaps[id(v)] for k, v in list(space.items()) if id(v) in swaps})
+    # Python 3.13 keeps some on the class behind `Path.glob`.
+    for owner in filter(inspect.isclass, vars(glob).values()):
+        for name, value in list(vars(owner).items()):
+            if isinstance(value, staticmethod) and id(value.__func__) in swaps:
+                setattr(owner, name, staticmethod(swaps[id(value.__func__)]))
 
 
 def _raw_file(open_file: Function) -> type:

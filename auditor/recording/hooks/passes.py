@@ -55,6 +55,7 @@ class Pass:
     fingerprint: Tensor | None = None  # Of its images.
     is_foreign: bool = False  # They are not those of the batch that a loader gave last.
     is_late: bool = False  # After the training.
+    is_like_training: bool = False  # In its size, where training had no loader either.
     is_aside: bool = False  # A backward pass came before the next batch.
     mean_loss: Tensor | None = None  # The first that was taken of it.
     heads: list[Tensor] = field(default_factory=list)
@@ -73,6 +74,7 @@ class Pass:
         if self.feed and self.is_aside:  # Such as unlabelled images, for the same loss.
             return False
         is_many = self.size > 2 and bool(self.is_late or self.feed)  # Model summaries pass two.
+        is_many |= self.is_late and self.is_like_training
         return self.after_start and (is_many or not self.has_gradients)
 
 

@@ -46,6 +46,7 @@ class Recorder:
         self.built = Built()
         self.is_late = False  # The first training is over, and its steps are no longer measured.
         self.planned_epochs: int | None = None
+        self.may_validate_later = False  # In an epoch that was skipped.
         self._epochs: set[int] = set()  # Of its loader, those in which it learned.
         self.backward_passes = 0  # Late ones too.
         self.files: dict[str, None] = {}  # Of the user's code that led to the training.
@@ -324,6 +325,8 @@ class Recorder:
             one.after_start = one.model is trained or (
                 one.is_late and type(one.model) is type(trained)
             )
+            if self.start and not self.start.first.feed:
+                one.is_like_training = one.size == self.start.first.size
             alike = all(
                 (other.trained, other.is_late) == (one.trained, one.is_late)
                 for other in self.passes[-4:]

@@ -94,6 +94,7 @@ class Skipping(Shortened):
                 if is_whole and (self._epochs_begun() > begun or not feeds):
                     epochs.append(passes)
                     is_over = self._is_over(len(epochs), is_periodic)
+                    self.may_validate_later |= is_periodic
                 else:
                     is_long = self.is_late or self.steps.count - first_step >= 2 * STEPS
                     is_inner = not is_outermost and not self._whole_epochs

@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
+import zipfile
 
 import pytest
 import torch
 
+import auditor
 from auditor.cli import main
 from fixtures.zoo import BUGS
 
@@ -114,3 +116,59 @@ def test_with_data_audits_the_split_that_the_script_makes(tmp_path):
     assert any(
         "24 of 24" in one["message"] for key, one in found.items() if key.startswith("data/")
     )
+
+
+UNPACKING = """import pathlib, zipfile, torch
+from torch import nn
+
+
+class Own(torch.utils.data.Dataset):
+    def __init__(self):
+        self.files = sorted(pathlib.Path("unpacked").glob("*"))
+
+    def __len__(self):
+        return len(self.files)
+
+    def __getitem__(self, index):
+        return torch.randn(3, 8, 8), int(self.files[index].read_text())
+
+
+def setup():
+    import auditor
+
+    zipfile.ZipFile("data.zip").extractall("unpacked")
+    loader = torch.utils.data.DataLoader(Own(), 8, num_workers=1, multiprocessing_context="spawn")
+    model = nn.Sequential(nn.Flatten(), nn.Linear(192, 2))
+    return auditor.Setup(model, loader, optimizer=torch.optim.SGD(model.parameters(), 0.01))
+"""
+
+
+@pytest.mark.parametrize("module", ["spawning", "spawning.py"])
+def test_spawned_workers_of_a_setup_read_what_it_unpacked(tmp_path, module):
+    with zipfile.ZipFile(tmp_path / "data.zip", "w") as archive:
+        for number in range(32):
+            archive.writestr(str(number), str(number % 2))
+    (tmp_path / "spawning.py").write_text(UNPACKING)
+    report = auditor.audit(setup=f"{module}:setup", select=["setup/runs-through"])
+    assert report["setup/runs-through"].metrics["steps"] == 4
+    assert not (tmp_path / "unpacked").exists()
+
+
+LONG = IMPORTS + BUILD + TRAIN.replace("range(3)", "range(500)")
+
+
+def test_the_code_after_a_long_training_is_reached_through_its_launcher(tmp_path):
+    (tmp_path / "train.py").write_text(LONG + "torch.save(modle, 'last.pt')")
+    found = findings("accelerate", "launch", "--num_processes", "2", "train.py", status=0)
+    assert "'modle' is not defined" in found["setup/runs-through:late-crash"]["message"]
+
+
+def test_an_error_for_the_skipped_epochs_is_not_the_scripts(tmp_path):
+    (tmp_path / "train.py").write_text(LONG + "assert epoch == 499")
+    assert not [key for key in findings("train.py", status=0) if "crash" in key]
+
+
+def test_with_real_writes_a_barely_trained_model_is_not_saved(tmp_path):
+    (tmp_path / "train.py").write_text(LONG + "torch.save(model, 'final.pt')")
+    findings("--allow", "writes", "train.py", status=0)
+    assert not (tmp_path / "final.pt").exists()

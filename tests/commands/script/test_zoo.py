@@ -23,9 +23,14 @@ shifted-class-indices no-shuffle softmax-twice thousand-way-head head-swapped-la
 no-zero-grad no-return-to-train nothing-loaded zero-initialization rate-too-high one-cycle-per-epoch
 reshape-mixes-batch nan-inputs slices-overlap one-loader labels-apart weights-by-frequency
 selected-on-test best-by-reference wrong-denominator one-worker-seed clipped-while-scaled
-scaler-bypassed plateau-wrong-mode too-high-after-warm-up loss-divided-twice flattened-softmax"""
+scaler-bypassed plateau-wrong-mode too-high-after-warm-up loss-divided-twice flattened-softmax
+late-test-in-train-mode late-test-not-normalized late-test-without-loaders best-not-restored
+best-reversed folds-share-weights trains-on-validation stale-labels sums-not-reset top-2-accuracy
+no-activation dropout-on-logits layers-in-a-list augmented-once step-after-the-loop
+optimizer-rebuilt scheduler-twice decay-too-steep validated-on-train"""
 QUICK_HEALTHY = """from-scratch lightning accumulation normalization-in-model multi-head
-train-scored-too best-saved worker-seeds-from-torch unscaled-then-clipped close-normalization"""
+train-scored-too best-saved worker-seeds-from-torch unscaled-then-clipped close-normalization
+late-explanation best-restored folds-start-anew adversarial"""
 
 
 class Enough(BaseException):
