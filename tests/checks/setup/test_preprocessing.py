@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from torchvision import transforms as T
 
 from fixtures.audits import kinds, run_check
@@ -23,6 +23,7 @@ AUGMENT = [T.RandomResizedCrop(224), T.ColorJitter(0.4, 0.4, 0.4, 0.1), T.Random
         ([*CROP, T.ToTensor(), lambda x: x / 255], {"range": "failed"}),
         ([*CROP, T.ToTensor(), lambda x: x.flip(0), NORMALIZE[1]], {"channel-order": "warned"}),
         ([*CROP, *NORMALIZE, lambda x: x.flip(0)], {"channel-order": "warned"}),
+        ([lambda image: ImageOps.pad(image, (224, 224)), *NORMALIZE], {"padded": "warned"}),
         ([T.Resize((128, 128)), *NORMALIZE], {"size": "noted"}),
     ],
 )
@@ -46,8 +47,15 @@ def test_stated_values_are_compared_with_the_weights(healthy, options, expected)
 def test_the_fix_follows_the_weights_and_its_code_passes(healthy):
     options = {"backbone": "vit_tiny_patch16_224"}
     (finding,) = run_check(CHECK, healthy, mean=MEAN, std=STD, **options).findings
-    pasted = eval(finding.code, {"transforms": T})
-    assert run_check(CHECK, healthy, transform=pasted, **options).status == "passed"
+    exec(finding.code, pasted := {})
+    assert run_check(CHECK, healthy, transform=pasted["transform"], **options).status == "passed"
+
+
+def test_the_fix_of_a_training_transform_keeps_its_augmentation(healthy):
+    (finding,) = run_check(CHECK, healthy, transform=T.Compose([*AUGMENT, T.ToTensor()])).findings
+    exec(finding.code, pasted := {})
+    fixed = T.Compose([*AUGMENT, *pasted["last_steps"]])
+    assert run_check(CHECK, healthy, transform=fixed).status == "passed"
 
 
 def test_a_transform_is_found_by_module_and_name(healthy, tmp_path, monkeypatch):

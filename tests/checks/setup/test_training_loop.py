@@ -1,6 +1,7 @@
 """What the checks of the loop and the optimizer conclude from evidence that is made by hand."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -131,7 +132,9 @@ def test_the_size_of_the_updates(changes, kind):
     ],
 )
 def test_how_often_the_scheduler_is_stepped(name, horizon, advances, expected):
-    schedule = Schedule(name, horizon, name == "OneCycleLR", advances, "train.py:21")
+    schedule = Schedule(
+        name, horizon, name == "OneCycleLR", advances, "train.py:21", advances == STEPS
+    )
     outcome = learning_rate.check(stepping(schedules=[schedule]), False)
     assert (kinds(outcome), outcome.unchecked) == (expected, "")
 
@@ -144,7 +147,7 @@ def test_how_often_the_scheduler_is_stepped(name, horizon, advances, expected):
             "the learning-rate schedule",
         ),
         (
-            {"schedules": [Schedule("LambdaLR", None, False, STEPS, "")]},
+            {"schedules": [Schedule("LambdaLR", None, False, STEPS, "", each_batch=True)]},
             "the learning-rate schedule",
         ),
         ({"peak_rate": 1.0, "adaptive": False}, "the peak learning rate"),
@@ -303,3 +306,22 @@ def test_a_skip_is_kept_from_the_headline_only_if_there_is_nothing_to_measure(
     with pytest.raises(Unavailable) as raised:
         module.check(evidence)
     assert raised.type is reason
+
+
+@pytest.mark.parametrize(
+    ("name", "horizon", "gamma", "expected"),
+    [
+        ("StepLR", 7, 0.1, {}),
+        ("StepLR", 2, 0.1, {"too-steep": "warned"}),
+        ("StepLR", 30, 0.1, {"never-reached": "noted"}),
+        ("ExponentialLR", None, 0.9, {}),
+        ("ExponentialLR", None, 1.1, {"growing": "warned"}),
+        ("CosineAnnealingLR", 25, None, {}),
+        ("CosineAnnealingLR", 5, None, {"rises-again": "warned"}),
+        ("CosineAnnealingLR", 25 * 50, None, {"per-epoch": "warned"}),
+    ],
+)
+def test_a_schedule_against_the_planned_epochs(name, horizon, gamma, expected):
+    schedule = Schedule(name, horizon, False, 1, "train.py:21", gamma=gamma)
+    evidence = replace(stepping(schedules=[schedule]), planned_epochs=25)
+    assert kinds(learning_rate.check(evidence, False)) == expected
