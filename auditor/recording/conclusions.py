@@ -116,10 +116,11 @@ def _evidence(
             augmented_once=any(step in recorder.applied for step in lost),
             finished=recorder.finished,
             late_crash=recorder.late_crash,
+            passed_over=recorder.passed_over,
         )
         trace = trace_of(recorder, start, trials, loop, pipelines.get("train") or UNKNOWN)
         preprocessing_comparison = compare_preprocessing(
-            trials, loop, preprocessing, feeds, surveys, recorder.built
+            trials, loop, preprocessing, feeds, surveys, recorder
         )
     evidence = {"loop": loop, "trace": trace, "preprocessing_comparison": preprocessing_comparison}
     curves = {name: recorder.curves.of(feed) for name, feed in feeds.items() if name != "test"}

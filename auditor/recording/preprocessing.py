@@ -13,6 +13,7 @@ from auditor.inputs.models.preprocessing import Preprocessing
 from auditor.recording import loaders, transforms
 from auditor.recording.hooks.built import Built
 from auditor.recording.hooks.feeds import Feed
+from auditor.recording.hooks.recorder import Recorder
 from auditor.recording.trials import Trials, attempt
 
 
@@ -22,8 +23,10 @@ def compare_preprocessing(
     preprocessing: Preprocessing | None,
     feeds: dict[str, Feed],
     surveys: dict[str, loaders.Survey],
-    built: Built,
+    recorder: Recorder,
 ) -> PreprocessingComparison:
+    built, start = recorder.built, recorder.start
+    assert start
     known = {name: one.pipeline for name, one in surveys.items() if one.pipeline}
     train, val, accuracy_costs = known.get("train"), known.get("validation"), {}
     # The recorded images can be redone only if nothing came between the loader and the first layer.
@@ -57,6 +60,17 @@ def compare_preprocessing(
         ends = transforms.called(steps, "Normalize")[::-1] + steps[::-1]
         places[phase] = next(filter(None, map(built.modules.get, ends)), feed.where)
     ranges = {phase: found.value_range for phase, found in loop.phases.items()}
+    inputs = {name: feed.stages[2] for name, feed in feeds.items()}
+    # Without a loader, only what the model is called with is known.
+    loose = next((p for p in recorder.passes if p.validates and p.extremes is not None), None)
+    if "train" not in feeds:
+        inputs["train"], places["train"] = start.images.float().cpu(), start.first.where
+    if loose and loose.extremes is not None and "validation" not in feeds:
+        ranges["train"] = (float(start.images.min()), float(start.images.max()))
+        ranges["validation"], places["validation"] = (
+            (float(loose.extremes[0]), float(loose.extremes[1])),
+            loose.where,
+        )
     return PreprocessingComparison(
         name,
         preprocessing,
@@ -66,7 +80,17 @@ def compare_preprocessing(
         ranges,
         accuracy_costs,
         loop.weights.trained,
-        scrambled=next((name for name, feed in feeds.items() if _is_scrambled(feed.stages[2])), ""),
+        scrambled=next((name for name, images in inputs.items() if _is_scrambled(images)), ""),
+        out_of_order=next(
+            filter(
+                None,
+                (
+                    transforms.named(transforms.after_normalizing(feed), built)
+                    for feed in feeds.values()
+                ),
+            ),
+            "",
+        ),
         zoomed=_zoomed(feeds, surveys, built),
     )
 

@@ -22,9 +22,6 @@ class Tally:
     def means(self, metric: str) -> np.ndarray:
         return self.losses if metric == "loss" else self.right / self.sizes
 
-    def mean(self, metric: str) -> float:
-        return float(np.average(self.means(metric), weights=self.sizes))
-
 
 @dataclass(frozen=True)
 class Scored:
@@ -63,6 +60,9 @@ def readings(metric: str, own: Scored, others: list[Scored]) -> Iterator[tuple[s
     for other in others:
         yield from (("denominator", means @ sizes / n) for n in other.sizes - {0})
         yield from (("denominator", means.sum() / n) for n in [other.length] if n)
+    for n in {*own.sizes, own.length or 0} - {0} if len(means) > 1 else ():
+        shrinking = float(n) ** -np.arange(len(means), 0, -1.0)
+        yield from (("divided-in-loop", added @ shrinking) for added in (means, means * sizes))
     yield from added_to("not-reset", earlier)
     if not own.trains:
         for other in others:

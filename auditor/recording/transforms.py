@@ -4,34 +4,48 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 from torch import nn
 from torch.utils.data import Dataset
 from torchvision import datasets
 
+from auditor import wording
 from auditor.evidence.setup.loop import located
 from auditor.recording.hooks.built import Built
 from auditor.recording.hooks.feeds import Feed
 from auditor.recording.loaders import base_dataset
 
 RANDOM = re.compile(r"Rand|ColorJitter|Augment|AugMix|Elastic")
+NEEDS_UNIT_RANGE = (
+    "^Normalize$|ColorJitter|Sharpness|Autocontrast|Solarize|Invert|Augment|ToPILImage"
+)
 CHARACTERS = (datasets.MNIST, datasets.SVHN, datasets.USPS, datasets.Omniglot)
 
 
 def steps_of(feed: Feed) -> list[nn.Module]:
-    return list(_within(feed.loader.dataset, 0))
+    return [
+        step
+        for steps in _lists(feed.loader.dataset, 0)
+        for step in steps
+        if isinstance(step, nn.Module)
+    ]
 
 
-def _within(value: Any, depth: int) -> Iterator[nn.Module]:
+def _lists(value: Any, depth: int) -> Iterator[list[Any]]:
+    """Each list of steps that a dataset or transform holds; a lone step is a list of one."""
     if depth > 8:
         return
-    if isinstance(value, nn.Module):
-        yield value
-    parts = list(value[:40]) if isinstance(value, list | tuple) else []
-    if isinstance(value, Dataset) or callable(value):
+    if isinstance(value, list | tuple):
+        parts = list(value[:40])
+        yield parts if all(map(callable, parts)) else []
+    elif isinstance(value, Dataset) or callable(value):
         held = getattr(value, "__dict__", {}).items()
         parts = [part for name, part in held if re.search("transform|tfm|aug|dataset|subset", name)]
+        yield from ([part] for part in parts if isinstance(part, nn.Module))
+    else:
+        return
     for part in parts:
-        yield from _within(part, depth + 1)
+        yield from _lists(part, depth + 1)
 
 
 def is_random(step: nn.Module) -> bool:
@@ -43,9 +57,20 @@ def called(steps: Iterable[nn.Module], pattern: str) -> list[nn.Module]:
 
 
 def named(steps: Iterable[nn.Module], built: Built) -> str:
-    """The first, such as "RandomCrop (train.py:12)"."""
+    """Such as "RandomCrop (train.py:12)"."""
     texts = (f"{type(step).__name__}{located(built.modules.get(step, ''))}" for step in steps)
-    return next(texts, "")
+    return wording.listing(dict.fromkeys(texts), 2)
+
+
+def after_normalizing(feed: Feed) -> list[nn.Module]:
+    """Steps that take values from 0 to 1, and come after Normalize in one list of steps."""
+    for steps in _lists(feed.loader.dataset, 0):
+        if first := called(steps, "^Normalize$"):
+            later = called(steps[steps.index(first[0]) + 1 :], NEEDS_UNIT_RANGE)
+            # Two steps may be one normalization, of which the first only rescales.
+            if later and np.min(np.asarray(first[0].mean)) > 0:
+                return later
+    return []
 
 
 def harmful_flips(feed: Feed, classes: Iterable[str]) -> list[nn.Module]:

@@ -16,7 +16,7 @@ SCORED = {"train": Scored(True, [TRAIN], 13, {371}), "val": Scored(False, [VAL],
 @pytest.mark.parametrize(
     ("line", "causes"),
     [
-        (f"val loss {VAL.mean('loss'):.4f}, val acc: {4600 / 71:.2f}%", []),
+        (f"val loss {VAL.losses @ SIZES / 71:.4f}, val acc: {4600 / 71:.2f}%", []),
         (f"Val loss: {VAL.losses.mean():.4f} | train loss: {TRAIN.losses[-1]:.4f}", []),
         (f"val top-3 accuracy {68 / 71:.4f}", []),
         ("val loss 0.7777, val acc 0.3333", []),
@@ -25,7 +25,8 @@ SCORED = {"train": Scored(True, [TRAIN], 13, {371}), "val": Scored(False, [VAL],
         (f"val loss {VAL.losses.sum() / 71:.4f}", ["divided-twice"]),
         (f"val loss {VAL.losses @ SIZES / 3:.4f}", ["per-batch"]),
         (f"val loss {VAL.losses[-1]:.4f}", ["last-batch"]),
-        (f"val loss {TRAIN.mean('loss'):.4f}", ["training"]),
+        (f"val loss {TRAIN.losses @ SIZES / 71:.4f}", ["training"]),
+        (f"test cost {VAL.losses @ 3.0 ** np.arange(-3, 0):.4f}", ["divided-in-loop"]),
         (f"train acc {2400 / 64 / 13:.4f}", ["batch-size"]),
     ],
 )

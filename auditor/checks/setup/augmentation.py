@@ -88,8 +88,8 @@ def _finding(loop: Loop) -> Finding | None:
             "was applied once, before the training" if loop.augmented_once else "is never applied"
         )
         message = (
-            f"{lost} {fate}, so the training images{located(train.where)} are the same in every "
-            "epoch."
+            f"Augmentation by {lost} {fate}, so the training images{located(train.where)} are the "
+            "same in every epoch."
         )
         message += (
             " Held-out images that were made with it are augmented too." * loop.augmented_once

@@ -16,12 +16,14 @@ def check(loop: Loop) -> Outcome:
 
     How it is measured: each dataset's `class_to_idx` or `classes` is read, and verified against the
     labels that it really returns for the files of each folder. It fails if a class has two
-    different indices.
+    different indices, and warns if a subset leaves a class without training images.
 
     When it is wrong: the loop may remap the labels after the loader has returned them.
 
     How to fix it: build the class-to-index map once, from train, and use it everywhere.
     """
+    if finding := _never_served(loop):
+        return Outcome(finding.message, findings=[finding])
     if "validation" not in loop.phases:
         raise loop.without_validation()
     outcome = _compare(loop, "validation")
@@ -56,3 +58,20 @@ def _compare(loop: Loop, other: str) -> Outcome:
     fix = f"Use the training set's class indices for {other} too."
     finding = Finding(Status.FAILED, "shifted", message, fix, code, exhibits=[table])
     return Outcome(message, {"shifted": len(shifted)}, [finding])
+
+
+def _never_served(loop: Loop) -> Finding | None:
+    """A class that the head has an output for."""
+    train, sizes = loop.phases.get("train"), loop.habits.class_sizes
+    if not train or not sizes or len(sizes) >= sum(loop.output_widths[:1]):
+        return None
+    if not (absent := [name for name, index in train.stated_classes.items() if index not in sizes]):
+        return None
+    message = (
+        f"The training loader{located(train.where)} serves no image of {wording.listing(absent)}, "
+        f"so the model cannot learn {'it' if len(absent) == 1 else 'them'}."
+    )
+    fix = (
+        "A dataset lists one class after another, so shuffle its indices before you take a subset."
+    )
+    return Finding(Status.WARNED, "never-served", message, fix, subjects=absent)

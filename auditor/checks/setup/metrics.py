@@ -22,6 +22,7 @@ CAUSES = {
     "batch-size": ("is divided by a batch size that the loader does not have", AVERAGE),
     "last-batch": ("is that of the last batch alone", AVERAGE),
     "not-summed": ("divides the last batch's value as if it were the sum of all", AVERAGE),
+    "divided-in-loop": ("is divided inside the loop, once for each batch", AVERAGE),
     "not-reset": ("still includes the earlier epochs", RESET),
     "carried-over": ("still includes the training batches", RESET),
     "training": ("is really that of the training images", ("Show the held-out value.", "")),
@@ -65,10 +66,8 @@ def _misreported(wrong: list[Misreport]) -> Finding:
     first, (cause, (fix, code)) = wrong[0], CAUSES[wrong[0].cause]
     others = {(one.phase, one.metric): one for one in wrong}
     del others[first.phase, first.metric]
-    true = f"{first.true:.1%}" if first.metric == "accuracy" else f"{first.true:.4g}"
     message = (
-        f"The {first.phase} {first.metric}{located(first.where)} {cause}: on the batches that ran "
-        f"it is {true}, and the script has {first.shown:.4g}."
+        f"The {first.phase} {first.metric}{located(first.where)}, here {first.shown:.4g}, {cause}."
     )
     if others:
         names = (f"the {one.phase} {one.metric}{located(one.where)}" for one in others.values())

@@ -84,6 +84,12 @@ def check(loop: Loop) -> Outcome:
 
     uncovered = updates.uncovered
     left_out = f"The optimizer{loop.at('optimizer')} was not given {wording.listing(uncovered, 3)}"
+    if updates.orphans and len(uncovered) == len(updates.layers) > 1:
+        message = (
+            f"The optimizer{loop.at('optimizer')} holds the weights of another model than the one "
+            "that runs, so nothing trains."
+        )
+        return outcome(Status.FAILED, "head", message, "Give it this model's parameters.", REBUILD)
     if not updates.head_covered:
         message = f"{left_out}, so the head never trains."
         if updates.orphans:

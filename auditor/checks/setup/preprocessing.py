@@ -34,11 +34,12 @@ def check(preprocessing_comparison: PreprocessingComparison, *, tolerance: float
     differ, if inputs are NaN, or if pretrained weights get pixels from 0 to 255. It warns of
     swapped channels (BGR), and of a mean or std that moves any pixel by over `tolerance` standard
     deviations from what the weights expect. One that is close, shared by train and validation and
-    without a measured cost is a note. So is a size other than that of the weights. It warns of a
-    transform that pads, of channels that were moved with a reshape, and of validation images at
-    quite another size or scale than train. For training code, the accuracy cost is measured with a
-    linear probe on its real images. The dataset's own mean and std are shown but never judged,
-    since X-rays, for example, really are dark.
+    without a measured cost is a note. So is a size other than that of the weights. It warns of
+    colour changes or a second normalization after Normalize, of a transform that pads, of channels
+    that were moved with a reshape, and of validation images at quite another size or scale than
+    train. For training code, the accuracy cost is measured with a linear probe on its real images.
+    The dataset's own mean and std are shown but never judged, since X-rays, for example, really are
+    dark.
 
     When it is wrong: fine-tuning all layers adapts to a consistent mismatch, often at little cost.
 
@@ -50,6 +51,12 @@ def check(preprocessing_comparison: PreprocessingComparison, *, tolerance: float
     if comparison.pixels and not phases:
         raise NotApplicable(f"{summary} Give --transform to have yours compared.")
     findings = list(_not_finite(comparison))
+    if steps := comparison.out_of_order:
+        message = (
+            f"Normalize is followed by {steps}, which takes values from 0 to 1 and so spoils the "
+            "normalized images."
+        )
+        findings = [Finding(Status.WARNED, "order", message, "Normalize once, as the last step.")]
     for other in ("validation", "test"):
         findings = findings or list(_between_phases(comparison, other, tolerance))
     if not findings and phases and expected:

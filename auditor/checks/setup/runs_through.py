@@ -52,7 +52,15 @@ def check(loop: Loop) -> Outcome:
     summary = (
         f"The code ran {wording.count(loop.updates.steps, 'optimizer step')} and {validated}{how}."
     )
-    notes = [
+    drawing = f"A cell that only draws stops with {wording.error_line(loop.passed_over)}"
+    skipped = Finding(
+        Status.WARNED,
+        "cell-crash",
+        drawing,
+        "Fix or remove it; the other cells were run.",
+        loop.passed_over,
+    )
+    notes = [skipped] * bool(loop.passed_over) + [
         Finding(
             Status.NOTED,
             "adapted",

@@ -44,7 +44,8 @@ def audit_script(
     if config.out:
         output_folder.prepare(config.out)
     progress.say(
-        f"Running {command[0]} with short epochs. What it writes goes to a scratch folder."
+        f"Running {command[0]} with short epochs, so ignore the scores that it prints. What it "
+        "writes goes to a scratch folder."
     )
     answer = _answer(command, is_module, config, progress, with_data)
     ending: Ending = answer.value or Ending()

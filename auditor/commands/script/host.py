@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from auditor.commands.script import colab
 from auditor.commands.script.notebook import run_notebook
 from auditor.errors import AuditError
 from auditor.evidence.setup.loop import CUT_SHORT
@@ -80,8 +81,11 @@ def run(child: Child, command: Sequence[str], is_module: bool, attempt: Attempt)
         signal.signal(signal.SIGALRM, lambda *_: stop())
         signal.alarm(LAST_SECONDS)
 
-    def is_forgiven(error: BaseException) -> bool:
+    def is_forgiven(error: BaseException, only_draws: bool = False) -> bool:
         """Once the training has shown enough, code may fail for the epochs that were skipped."""
+        if only_draws and not recorder.start and not NEEDS_CUDA.search(str(error)):
+            recorder.passed_over = recorder.passed_over or users_traceback(error)
+            return True
         if not (isinstance(recorder, Skipping) and recorder.is_settled):
             return False
         if not late_errors and _is_misspelling(error) and not isinstance(error, ImportError):
@@ -115,7 +119,11 @@ def run(child: Child, command: Sequence[str], is_module: bool, attempt: Attempt)
     stop()
 
 
-def _execute(script: str, is_module: bool, is_forgiven: Callable[[BaseException], bool]) -> None:
+def _execute(
+    script: str, is_module: bool, is_forgiven: Callable[[BaseException, bool], bool]
+) -> None:
+    if not is_module:
+        colab.stand_in(Path(script).read_bytes())
     if is_module:
         sys.path.insert(0, str(Path.cwd()))
         runpy.run_module(script, run_name="__main__", alter_sys=True)

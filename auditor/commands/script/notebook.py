@@ -19,6 +19,8 @@ from auditor.recording.hooks.loops import compile_watched
 INSTALLS = re.compile(
     r"\b(pip3?|conda|mamba|apt(-get)?|uv)\b.*\b(install|uninstall|update|add)\b|nvidia-smi"
 )
+DRAWS = re.compile(r"\b(plt|sns)\.|imshow\(")
+BUILDS = re.compile(r"backward|optim|DataLoader|\bnn\.|models\.|transforms\.|requires_grad|\.fit\(")
 IDLE_MAGICS = (
     "pip",
     "conda",
@@ -49,8 +51,8 @@ def read_cells(path: str) -> dict[str, str]:
         ) from None
 
 
-def run_notebook(path: str, is_forgiven: Callable[[BaseException], bool]) -> None:
-    """After an error that is forgiven, it goes on with the next cell."""
+def run_notebook(path: str, is_forgiven: Callable[[BaseException, bool], bool]) -> None:
+    """`is_forgiven` gets an error, and whether its cell only draws. Then the next cell runs."""
     shell = _shell()
     sys.path.insert(0, "")
     for name, source in read_cells(path).items():
@@ -67,7 +69,7 @@ def run_notebook(path: str, is_forgiven: Callable[[BaseException], bool]) -> Non
                 if inspect.iscoroutine(result := eval(compiled, shell.user_ns)):
                     asyncio.run(result)
         except Exception as error:
-            if not is_forgiven(error):
+            if not is_forgiven(error, bool(DRAWS.search(code)) and not BUILDS.search(code)):
                 raise
 
 

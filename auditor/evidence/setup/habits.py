@@ -65,7 +65,6 @@ class Misreport:
     phase: str
     cause: str
     shown: float
-    true: float
     where: str
 
 

@@ -96,7 +96,7 @@ class Phase:
     repeats: bool = False  # Its second epoch began as its first did.
     stale: str = ""  # "images" or "labels", if the model or loss got the same for each batch.
     stops_after: int | None = None  # The loop leaves it after so many batches, in each epoch.
-    augmented_at: str = ""  # Its first random transform, with its place.
+    augmented_at: str = ""  # Its random transforms, with their places.
     mirrors_characters: str = ""  # The same of a flip, where left and right tell the classes.
     is_averaged: bool = False  # It is scored again and again, as for test-time augmentation.
 
@@ -208,6 +208,7 @@ class Loop:
     lost_augmentation: str = ""  # A random transform that reaches no training batch,
     augmented_once: bool = False  # and whether it was applied before the training.
     finished: bool = False  # The script was followed to its end.
+    passed_over: str = ""  # The traceback of a notebook's cell that only draws.
     late_crash: str = ""  # A traceback from after the training, which the audit cannot have caused.
 
     @property

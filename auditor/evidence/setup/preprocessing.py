@@ -33,6 +33,7 @@ class PreprocessingComparison:
     )  # A probe, right and as is.
     pretrained: bool = True
     scrambled: str = ""  # The phase whose channels were moved by a reshape.
+    out_of_order: str = ""  # Steps that need values from 0 to 1, and come after Normalize.
     zoomed: str = ""  # The place of a crop that only validation takes from unresized images.
     size_alone: bool = False  # The user stated nothing else, so the normalization is the weights'.
 

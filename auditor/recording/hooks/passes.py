@@ -53,6 +53,7 @@ class Pass:
     batch: int
     size: int = 0
     fingerprint: Tensor | None = None  # Of its images.
+    extremes: Tensor | None = None  # Of its images, if no loader gave them.
     is_foreign: bool = False  # They are not those of the batch that a loader gave last.
     is_late: bool = False  # After the training.
     is_like_training: bool = False  # In its size, where training had no loader either.
@@ -98,7 +99,10 @@ class Inspection:
         self.called.add(module)
         if is_layer and isinstance(output, Tensor):
             self.wiring.layer(module, next(tensors_in(arguments), None), output)
-            self.dropped_out, self._latest_dropout = self._latest_dropout, False
+            self.dropped_out, self._latest_dropout = (
+                self._latest_dropout or self.wiring.after_dropout,
+                False,
+            )
             self.spreads[module] = float(output.detach().float().std())
         elif isinstance(module, nn.Dropout) and module.p > 0:
             self._latest_dropout = True

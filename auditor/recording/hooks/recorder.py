@@ -56,7 +56,11 @@ class Recorder:
         self.seeded = self.other_models = self.calls_forward = False
         self.caught = ""
         self.trained_last: nn.Module | None = None
-        self.finished, self.late_crash = False, ""  # For whoever runs the code to say.
+        self.finished, self.late_crash, self.passed_over = (
+            False,
+            "",
+            "",
+        )  # For whoever runs the code to say.
         self.precision, self.selection = PrecisionWatch(), SelectionWatch()
         self.reported = ReportWatch(self._scored)
         self.adapted: set[str] = set()  # How the code was run otherwise than it asks.
@@ -203,6 +207,8 @@ class Recorder:
         is_flat: bool = False,
     ) -> Hook:
         current = passes.begin(module, self.feed, images, self.is_late)
+        if self.start and (current.is_foreign or not current.feed) and images.numel():
+            current.extremes = torch.stack(images.detach().aminmax())
         feed = None if current.is_foreign else self.feed
         self.precision.forward()
         self._pending = [*self._pending[-7:], current]

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -18,11 +19,16 @@ from auditor.recording.hooks.patches import line_of, users_frames
 from auditor.recording.readings import HARMLESS, LAST_BATCH, RIGHT, Scored, readings
 
 NUMBER = re.compile(r"\d+\.\d+(?![\de])|\d+(?=\s*%)")
-METRIC = re.compile(r"(acc(?!um)|loss)(?!.*(acc|loss))[^,;|]*$")
+METRIC = re.compile(r"(acc(?!um)|loss|cost)(?!.*(acc|loss|cost))[^,;|]*$")
 OTHER_METRIC = re.compile(r"best|max|min|top|@|acc[2-9]|bal|macro|class|ema|reg|aux")
 DIVISIONS = ("divided-twice", "denominator")  # So far from the truth that few digits tell them.
 ROUGH, FINE = 0.05, 0.002  # The most rounding, as a share of the value, for those and for others.
 MOST_LINES = 400
+LOGGERS = (
+    ("lightning.pytorch.core.module", "LightningModule", "log"),
+    ("pytorch_lightning.core.module", "LightningModule", "log"),
+    ("torch.utils.tensorboard.writer", "SummaryWriter", "add_scalar"),
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Shown:
         is_known = found and not OTHER_METRIC.search(
             self.label.replace("top1", "").replace("@1", "")
         )
-        return {"acc": "accuracy", "loss": "loss"}[found[1]] if found and is_known else ""
+        return ("accuracy" if found[1] == "acc" else "loss") if found and is_known else ""
 
     @property
     def is_held_out(self) -> bool:
@@ -63,6 +69,18 @@ class ReportWatch:
         if hasattr(sys.stdout, "__dict__"):
             hooks.observe(sys.stdout, "write", self._write)
         hooks.observe(logging.Logger, "makeRecord", self._log)
+        for module, owner, method in LOGGERS:
+            hooks.on_import(module, partial(self._observe_logger, hooks, owner, method))
+
+    def _observe_logger(self, hooks: Hooks, owner: str, method: str, module: Any) -> None:
+        hooks.observe(getattr(module, owner), method, self._scalar)
+
+    def _scalar(self, _: Any, name: Any = "", value: Any = None, /, *__: Any, **___: Any) -> Hook:
+        is_number = isinstance(value, float) or (isinstance(value, Tensor) and value.ndim == 0)
+        if is_number and self._scored():
+            number = value.detach() if isinstance(value, Tensor) else value
+            self._compare(f"{name} {float(number):.7f}")
+        yield
 
     @property
     def right(self) -> set[tuple[Any, str]]:
@@ -132,8 +150,7 @@ def _explain(
             ):
                 continue
             phase = "training" if own.trains and cause != "training" else "held-out"
-            true = own.epochs[-1].mean(shown.metric)
-            yield (feed, cause), Misreport(shown.metric, phase, cause, shown.value, true, where)
+            yield (feed, cause), Misreport(shown.metric, phase, cause, shown.value, where)
 
 
 def _shown(text: str, frame: FrameType) -> Iterator[Shown]:

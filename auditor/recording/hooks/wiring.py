@@ -15,6 +15,7 @@ SQUASHES = {"Relu": "ReLU", "LeakyRelu": "LeakyReLU", "Tanh": "tanh", "Gelu": "G
 class Wiring:
     linear_pairs: list[tuple[nn.Module, nn.Module]] = field(default_factory=list)
     after_head: str = ""  # What changes the last linear layer's output, such as "ReLU".
+    after_dropout: bool = False  # The latest layer's input came from it.
     _layers: dict[Any, nn.Module] = field(default_factory=dict)  # By the node that each made.
     _last: Tensor | None = None
 
@@ -22,6 +23,9 @@ class Wiring:
         is_linear = isinstance(module, nn.Linear)
         neutral = RESHAPES + DROPOUT + (() if is_linear else AROUND_CONVOLUTIONS)
         earlier, _ = self._back(given.grad_fn if given is not None else None, neutral)
+        node = given.grad_fn if given is not None else None
+        inputs = [one for one, _ in node.next_functions if one is not None] if node else []
+        self.after_dropout = bool(node and node.name().startswith(DROPOUT) and len(inputs) == 1)
         is_pair = type(earlier) is type(module) and _is_plain(module) and _is_plain(earlier)
         if earlier is not None and is_pair:
             self.linear_pairs.append((earlier, module))

@@ -27,7 +27,8 @@ scaler-bypassed plateau-wrong-mode too-high-after-warm-up loss-divided-twice fla
 late-test-in-train-mode late-test-not-normalized late-test-without-loaders best-not-restored
 best-reversed folds-share-weights trains-on-validation stale-labels sums-not-reset top-2-accuracy
 no-activation dropout-on-logits layers-in-a-list augmented-once step-after-the-loop
-optimizer-rebuilt scheduler-twice decay-too-steep validated-on-train"""
+optimizer-rebuilt scheduler-twice decay-too-steep validated-on-train subset-drops-a-class
+jitter-after-normalize loose-test-not-scaled metric-never-reset"""
 QUICK_HEALTHY = """from-scratch lightning accumulation normalization-in-model multi-head
 train-scored-too best-saved worker-seeds-from-torch unscaled-then-clipped close-normalization
 late-explanation best-restored folds-start-anew adversarial"""
