@@ -287,6 +287,12 @@ class Config:
         "|".join(LOOKS),
         "embedding resolution: quick is lower and faster",
     )
+    fine_tune: str = _option(
+        "auto",
+        _one_of("auto", "yes", "no"),
+        "auto|yes|no",
+        "also judge labels by fine-tuning the embedder; auto does on a GPU",
+    )
     sample: int | None = _option(
         None, _whole(10, 10**9), "N", "audit a stratified sample of N images"
     )

@@ -33,6 +33,7 @@ class Check:
     file: Path
     module: str  # Empty for a file of `--checks`.
     function: str
+    optional: frozenset[str] = frozenset()  # The evidence that it can do without.
 
     @property
     def is_custom(self) -> bool:
@@ -207,6 +208,9 @@ def _read(path: Path, family: str, name: str, module: str = "", function: str = 
         )
     )
     evidence = [key for key, value in defaults.items() if not value or key in PUBLIC_EVIDENCE]
+    # The thresholds of our own checks are keywords, so any other default is optional evidence.
+    optional = [one.arg for one in signature.args if family != CUSTOM and defaults[one.arg]]
+    evidence += [key for key in optional if key not in evidence]
     for key, value in defaults.items():
         meant = difflib.get_close_matches(key, PUBLIC_EVIDENCE, cutoff=0.9)
         if meant and key not in evidence and ast.unparse(value or ast.Constant(None)) == "None":
@@ -222,6 +226,7 @@ def _read(path: Path, family: str, name: str, module: str = "", function: str = 
         file=path,
         module=module,
         function=function,
+        optional=frozenset(optional),
     )
 
 

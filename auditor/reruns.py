@@ -37,6 +37,7 @@ def recall_or_measure(checks: Sequence[registry.Check], store: Store) -> Measure
         return measure(checks, store)
     shards = store.get("cache").shards("results", code_version("auditor", *LIBRARIES))
     options = {f.name: getattr(config, f.name) for f in fields(config) if f.name not in AFTERWARDS}
+    options["kept"] = sorted(store.get("kept"))
     key = fingerprint(options, [check.id for check in checks], *_listed(store.get("samples")))
     # The key leaves out the contents, so that a mistyped option is refused before the scan.
     if (kept := _load(shards.get(key))) and _still_holds(*kept, store):

@@ -60,6 +60,10 @@ class Finding:
     nearly: Sequence[int] | np.ndarray = ()  # Rows just short of the flag, which may get it next.
     subjects: list[str] = field(default_factory=list)  # What it is about, if not images: classes.
     remedy: Remedy = Remedy.MANUAL
+    headline: str = (
+        ""  # A few words for the verdict, if this may spoil the model however it scores.
+    )
+    is_slight: bool = False  # A certain defect that was measured to cost nothing.
     # The rest is filled in by the runner, for baselines.
     keys: list[str] = field(default_factory=list)  # Of the samples, then the subjects.
     near_keys: list[str] = field(default_factory=list)
@@ -67,9 +71,15 @@ class Finding:
     note: str = ""  # The baseline's reason for it, or what is new since.
 
     @property
-    def urgency(self) -> tuple[bool, int, float, int]:
+    def urgency(self) -> tuple[bool, int, bool, float, int]:
         """Sorts the most urgent first."""
-        return self.accepted, self.status.rank, -(self.cost or 0.0), -len(self.samples)
+        return (
+            self.accepted,
+            self.status.rank,
+            not self.headline,
+            -(self.cost or 0.0),
+            -len(self.samples),
+        )
 
     def __repr__(self) -> str:
         images = (

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from pathlib import Path
@@ -93,7 +94,10 @@ def _run_one(
         prefix = f"{target.name}: " if target and len(targets) > 1 else ""
         suffix = f":{target.name}" if target and index else ""
         try:
-            evidence = {name: store.get(name, target) for name in check.needs}
+            evidence = {}
+            for name in check.needs:
+                with suppress(*[Unavailable] * (name in check.optional)):
+                    evidence[name] = store.get(name, target)
             if check.is_custom:
                 outcome = custom.call(check, evidence, samples, thresholds)
             else:
@@ -129,6 +133,9 @@ def _run_one(
 def _merge(
     result: CheckResult, outcome: Outcome, samples: Samples, prefix: str, suffix: str
 ) -> None:
+    if suffix:  # Each target of one set of images may get the very same note.
+        said = {finding.message.partition(": ")[2] for finding in result.findings}
+        outcome.findings = [one for one in outcome.findings if one.message not in said]
     for finding in outcome.findings:
         finding.message, finding.kind = prefix + finding.message, finding.kind + suffix
         finding.size = (

@@ -26,7 +26,7 @@ from auditor.inputs.sampling import draw
 from auditor.progress import Progress
 from auditor.report import Report, output_folder
 from auditor.report.accepted import load_baseline
-from auditor.report.build import assemble, kept_decisions
+from auditor.report.build import assemble, kept_decisions, kept_rows
 from auditor.report.destination import apart
 from auditor.report.sample_table import account_of
 from auditor.results import Run, SampleSize, SourceState
@@ -64,12 +64,14 @@ def run(
             recorded = record_setup(config.setup, config.seed, config.allow)
         store.give(config=config, **recorded or {})
         with strict_pillow():
+            if reviewed and samples:
+                store.give(kept=kept_rows(reviewed, store.get("scan")))
             is_preflight = samples is not None and recorded is None
             own = [check for check in checks if not check.is_custom]
             measured = (reruns.recall_or_measure if is_preflight and own else measure)(own, store)
             add_custom(measured, checks[len(own) :], store)
             gates.refuse_unmeasured(config, measured.results, samples is not None)
-            report = assemble(name, measured, store, baseline, reviewed)
+            report = assemble(name, measured, store, baseline)
         report.run = describe_run(store, measured.run, time.perf_counter() - start)
         report.run.trained |= "fit" in (recorded or ())  # A whole training was watched.
         embeddings = store.peek("embeddings")

@@ -16,8 +16,8 @@ from benchmarks.common import evidence, parser, print_table
 NOISY = ("aggregate", "random1", "worst")
 
 
-def ours(root, column):
-    report = auditor.audit(root, label_column=column, select="data/label-noise")
+def ours(root, column, **options):
+    report = auditor.audit(root, label_column=column, select="data/label-noise", **options)
     table, rate = report.samples, report["data/label-noise"].metrics["estimated_rate"]
     return table["label_error_probability"].fillna(0), table["flags"] != "", rate
 
@@ -31,9 +31,20 @@ def cleanlab_on(features, names):
 
 
 def main():
-    root = parser(__doc__).parse_args().data / "cifar10n"
+    arguments = parser(__doc__)
+    arguments.add_argument("--fine-tune", action="store_true", help="only that, on the aggregate")
+    given = arguments.parse_args()
+    root = given.data / "cifar10n"
     store = evidence(root, label_column="clean")
     truth = pd.read_csv(root / "truth.csv").set_index("image").loc[store.get("samples").paths]
+    if given.fine_tune:
+        wrong, (score, flags, _) = (
+            truth["aggregate"] != truth["clean"],
+            ours(root, "aggregate", fine_tune="yes"),
+        )
+        figures = average_precision_score(wrong, score), f1_score(wrong, flags)
+        print("Average precision {:.3f}, F1 {:.3f}".format(*figures))
+        return
     resnet, (cache, progress) = store.get("backbone"), map(store.get, ("cache", "progress"))
     encoder = Encoder(resnet, resnet.preprocessing, Device("cpu", "float32"), cache)
     theirs = unit(encoder.rows(store.get("scan"), np.arange(len(truth)), "", progress))

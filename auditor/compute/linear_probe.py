@@ -23,13 +23,21 @@ class Projection:
     axes: np.ndarray
 
     @classmethod
-    def of(cls, features: np.ndarray, width: int = WIDTH) -> "Projection":
+    def of(cls, features: np.ndarray, width: int = WIDTH, whitening: float = 0.0) -> "Projection":
+        """`whitening` runs from 0 to 1, at which all directions count alike."""
         from sklearn.decomposition import PCA
 
         solver = "full" if len(features) < features.shape[1] else "covariance_eigh"
+        if whitening and min(features.shape) > 4 * width:
+            solver = "randomized"
         with np.errstate(invalid="ignore", divide="ignore"):  # Equal images have no variance.
-            fitted = PCA(min(width, *features.shape), svd_solver=solver).fit(features)
-        return cls(fitted.mean_, np.ascontiguousarray(fitted.components_.T))
+            fitted = PCA(
+                min(width, *features.shape), svd_solver=solver, iterated_power=2, random_state=0
+            ).fit(features)
+        # The weakest directions of a small set are noise, which must not be blown up.
+        variance = np.nan_to_num(fitted.explained_variance_)
+        scale = (variance + 1e-3 * variance.max() + 1e-12) ** (-whitening / 2)
+        return cls(fitted.mean_, np.ascontiguousarray(fitted.components_.T * scale))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         reduced = (features - self.centre) @ self.axes

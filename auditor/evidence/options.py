@@ -95,3 +95,9 @@ def deploy_files(config: Config) -> Samples | None:
     return Samples(
         tree.name, tree.location, paths, splits, [], lambda row: tree.read(paths[row]), ""
     )
+
+
+@provider
+def kept() -> frozenset[int]:
+    """The rows that a person has looked at and kept as they are. The run gives them, if any."""
+    return frozenset()

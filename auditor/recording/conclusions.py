@@ -139,7 +139,7 @@ def _places(recorder: Recorder, start: Start) -> dict[str, str]:
     if recorder.head:
         places["head"] = recorder.built.modules.get(recorder.head, "")
     for one in recorder.passes:
-        if one.validates and one.in_train_mode:
+        if one.validates and one.in_train_mode and not one.is_before:
             places.setdefault("validation", one.where)
     return places
 
@@ -152,7 +152,11 @@ def _modes(recorder: Recorder, start: Start, trials: Trials | None) -> Modes:
         one
         for one in recorder.passes
         if (one.trained and one.model is start.first.model and not _is_held_out(one.feed, start))
-        or (one.validates and (one.is_foreign or not one.feed or one.feed is not start.first.feed))
+        or (
+            one.validates
+            and not one.is_before
+            and (one.is_foreign or not one.feed or one.feed is not start.first.feed)
+        )
     ]
     return Modes(
         matter=bool(modal_layers(start.live)) or differs(training=True),

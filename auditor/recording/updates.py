@@ -1,12 +1,15 @@
 """What the recorded steps say of the optimizer and its schedule."""
 
+import ast
 import itertools
+import re
 from typing import Any
 
 import numpy as np
 from torch.optim import SGD, Adam, Optimizer, RMSprop, lr_scheduler
 
 from auditor.evidence.setup.loop import Schedule, Updates
+from auditor.recording import source
 from auditor.recording.hooks.passes import Start
 from auditor.recording.hooks.recorder import Recorder
 
@@ -123,6 +126,12 @@ def _schedule(scheduler: Any, recorder: Recorder) -> Schedule:
         each_epoch=next((moved for is_new, moved in moves if is_new), 0),
         gamma=getattr(scheduler, "gamma", None) if type(scheduler) in DECAYS else None,
         mode=mode,
+        is_called=any(_steps_a_scheduler(file) for file in recorder.files),
         threshold=scheduler.threshold if mode and scheduler.threshold_mode == "rel" else 0.0,
         watches=recorder.selection.plateau_argument,
     )
+
+
+def _steps_a_scheduler(file: str) -> bool:
+    calls = (node.func for node in source.nodes_of(file) if isinstance(node, ast.Call))
+    return any(re.search(r"(?i)sched\w*\.step$", ast.unparse(function)) for function in calls)

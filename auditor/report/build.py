@@ -32,12 +32,19 @@ def kept_decisions(
     return [*baseline.kept, *(one for file in files for one in decisions.read_decisions(file))]
 
 
+def kept_rows(reviewed: Sequence[decisions.Decision], scan: Scan) -> frozenset[int]:
+    labels = scan.samples.labels
+    placed, _ = decisions.place(reviewed, scan.samples.paths, scan.digests, labels)
+    return frozenset(
+        row for row, one in placed.items() if one.action == "keep" and one.label == labels[row]
+    )
+
+
 def assemble(
     name: str,
     measured: Measured,
     store: Store,
     baseline: Baseline,
-    reviewed: Sequence[decisions.Decision],
 ) -> Report:
     samples, config, results = store.get("samples"), store.get("config"), measured.results
     if samples is None:
@@ -45,9 +52,7 @@ def assemble(
         apply_baseline(baseline, report)
         return report
     scan = store.get("scan")
-    labels = samples.labels if reviewed else []
-    placed, _ = decisions.place(reviewed, samples.paths, scan.digests if reviewed else [], labels)
-    kept = {row for row, one in placed.items() if one.action == "keep" and one.label == labels[row]}
+    kept = store.get("kept")
     for check in results:
         decisions.without_kept(check, kept)
         for finding in check.findings:

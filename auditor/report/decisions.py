@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -86,7 +86,7 @@ def place(
     return placed, lost
 
 
-def without_kept(check: CheckResult, kept: set[int]) -> None:
+def without_kept(check: CheckResult, kept: Collection[int]) -> None:
     """Takes images that a person has kept out of the warnings. A certain defect stays one."""
     findings = []
     for finding in check.findings:
@@ -99,6 +99,7 @@ def without_kept(check: CheckResult, kept: set[int]) -> None:
                 f" {wording.count(gone, 'image')} that you chose to keep {wording.are(gone)} left "
                 "out."
             )
+            finding.cost = finding.cost and finding.cost * (1 - gone / len(stays))
             finding.rows = [row for row, stay in zip(finding.rows, stays, strict=True) if stay]
             finding.samples = [
                 s for n, s in enumerate(finding.samples) if n >= len(stays) or stays[n]
@@ -113,7 +114,7 @@ def without_kept(check: CheckResult, kept: set[int]) -> None:
     check.findings = findings
 
 
-def _without(exhibit: Exhibit, kept: set[int]) -> Exhibit:
+def _without(exhibit: Exhibit, kept: Collection[int]) -> Exhibit:
     if not isinstance(exhibit, Gallery):
         return exhibit
     strips = []

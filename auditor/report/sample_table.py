@@ -6,7 +6,8 @@ Columns: `path`, `split`, `label`, `flags`, `duplicate_group` (nullable integer)
 (None if it has no label). The columns of every target but the first end in `:<name>`, as in
 `label:kids`. A label table's other columns follow as `column:<name>`. Where copies were looked
 for, `identical_group`, `picture_group` and `scene_group` give the first row of each, and
-`later_copy` the row of a certain copy in a later split, or -1.
+`later_copy` the row of a certain copy in a later split, or -1. `hidden_group` is the first row of a
+group that data/hidden-groups found.
 """
 
 from collections import Counter

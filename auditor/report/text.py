@@ -81,10 +81,23 @@ def _all_clear(results: Results, status: Status) -> str:
         headline = "No failure found"
     else:
         headline = "Safe to train"
+    urgent = (
+        f for _, f in results.ranked_findings() if f.status is Status.WARNED and not f.accepted
+    )
+    if first := next((finding.headline for finding in urgent if finding.headline), ""):
+        return f"{headline.replace('Safe to train', 'No failure found')}, but {first}"
     warnings = sum(
         f.status is Status.WARNED and not f.accepted for _, f in results.ranked_findings()
     )
     return f"{headline}, with {count(warnings, 'thing')} to look at" if warnings else headline
+
+
+def only_slight_failures(results: Results) -> bool:
+    return all(
+        f.is_slight
+        for _, f in results.ranked_findings()
+        if f.status is Status.FAILED and not f.accepted
+    )
 
 
 def sample_note(results: Results) -> str:

@@ -5,6 +5,7 @@ from auditor.errors import Unavailable
 from auditor.evidence.duplicates.copies import Copies
 from auditor.evidence.images.scan import Scan
 from auditor.exhibits import Bars
+from auditor.inputs.class_names import placeholders
 from auditor.inputs.samples import Samples, Target
 from auditor.results import Finding, Outcome, Status
 
@@ -47,16 +48,18 @@ def check(
     files = target.counts(train)
     if not (samples.splits == "train").any():
         raise Unavailable("There is no training split.")
+    junk = placeholders(target.classes)  # data/class-names speaks of those.
     distinct = np.unique((original * len(original) + target.kinds)[train], return_index=True)
     unique = target.counts(train[distinct[1]])
     order = np.argsort(-unique, kind="stable")
+    order = order[~np.isin(order, junk)]
     series = {"files" if whole else "unique images": unique[order].tolist()}
     if (files > CHARTED_DUPLICATION * unique).any():
         series["files"] = files[order].tolist()
     chart = Bars("Training images per class", [target.classes[k] for k in order], series)
 
     findings = []
-    if absent := [name for name, size in zip(target.classes, files, strict=True) if not size]:
+    if absent := [target.classes[k] for k in np.sort(order) if not files[k]]:
         message = (
             f"{wording.count(len(absent), 'class', 'classes')} {wording.have(len(absent))} no "
             f"readable training image: {wording.listing(absent)}. The model cannot learn what it "
@@ -66,7 +69,7 @@ def check(
         findings.append(
             Finding(Status.FAILED, "absent", message, fix, size=len(absent), subjects=absent)
         )
-    largest, smallest = order[0], order[max(int((unique > 0).sum()) - 1, 0)]
+    largest, smallest = order[0], order[max(int((unique[order] > 0).sum()) - 1, 0)]
     ratio = unique[largest] / max(unique[smallest], 1)
     most = wording.count(unique[largest], noun)
     extremes = (
@@ -75,7 +78,7 @@ def check(
     )
     if ratio >= note_ratio:
         limit = warn_ratio if ratio >= warn_ratio else note_ratio
-        rare = [target.classes[k] for k in order[::-1] if 0 < unique[k] * limit <= unique.max()]
+        rare = [target.classes[k] for k in order[::-1] if 0 < unique[k] * limit <= unique[largest]]
         message = f"The classes are imbalanced, {ratio:.0f} to 1: {extremes}"
         padded = files[smallest] >= STATED_DUPLICATION * unique[smallest]
         message += f" (in {files[smallest]:,} files, counting duplicates)." if padded else "."
@@ -84,7 +87,9 @@ def check(
         fix = "Collect more of the rare classes, weight the loss, and track per-class recall."
         # A sample cannot tell how many of the files are duplicates, so it never warns.
         status = Status.WARNED if ratio >= warn_ratio and not whole else Status.NOTED
-        code = _weights(target, files, len(train))
+        code = _weights(
+            target, np.where(np.isin(np.arange(len(files)), junk), 0, files), len(train)
+        )
         findings.append(
             Finding(status, "uneven", message, fix, code, exhibits=[chart], size=float(ratio))
         )

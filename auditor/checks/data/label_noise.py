@@ -13,7 +13,10 @@ from auditor.exhibits import Exhibit, Strip, Table
 from auditor.inputs.samples import Row, Samples, Target
 from auditor.results import Finding, Outcome, Share, Status
 
-CLEANLAB_FACTOR = 0.6  # Lowers the threshold where cleanlab flags the label too.
+# People err most on hard images, where no view is sure. So in a set that is known to be noisy, the
+# threshold is lowered by this factor where cleanlab flags the label too.
+CLEANLAB_FACTOR, NOISY_RATE = 0.3, 0.02
+CALIBRATED_STRENGTH = 0.9  # From here, the benchmark's claims of 90% came true that often.
 NEARLY = 0.1  # From this multiple of the threshold, a label was nearly flagged.
 LEAST_RECALL = 0.3  # Below this, the probe cannot check a class's labels.
 LEAST_COST = 0.005  # A smaller accuracy cost is not stated.
@@ -29,6 +32,7 @@ def check(
     label_noise: LabelNoise,
     class_shifts: list[ClassRecall],
     features: Features,
+    kept: frozenset[int],
     *,
     probability: Share = 0.5,
     warn_share: Share = 0.005,
@@ -39,15 +43,18 @@ def check(
     Why it matters: label noise in train costs accuracy, and label noise in val or test makes the
     model look worse than it is.
 
-    How it is measured: a cross-validated linear probe predicts each image without having trained on
-    it, its duplicates or its group. A fitted model of label noise turns that prediction into the
-    probability that the label is wrong; the mean of these is the estimated error rate. If `--look`
-    chose the low embedding resolution, uncertain images are embedded again at a higher one. An
-    image is flagged when its probability reaches `probability`, or 0.6 times that if cleanlab's
+    How it is measured: several views judge each image without having seen it, its duplicates or its
+    group: a linear probe on the embedder's features, one on a ResNet-18's map of shapes, a vote of
+    the nearest images, and with `--fine-tune` the fine-tuned embedder. They are weighed by how well
+    they predict this dataset's labels. A fitted model of label noise then gives the probability
+    that each label is wrong; the mean of these is the estimated error rate. If `--look` chose the
+    low embedding resolution, uncertain images are embedded again at a higher one. An image is
+    flagged when its probability reaches `probability` and the views agree that its label is not the
+    likeliest. Where over 2% of the labels are wrong, 0.3 times that is enough if cleanlab's
     confident learning flags it too. The check warns when `warn_share` of the labels are flagged,
-    and gives a note below that. Nothing is flagged in a class that the probe rarely recognises, or
-    in held-out images that show a distribution shift. Nothing at all is flagged if the probe's
-    estimated accuracy on true labels is under `least_strength`.
+    and gives a note below that. Nothing is flagged in a class that the views rarely recognise, or
+    in held-out images that show a distribution shift. Nothing at all is flagged if their estimated
+    accuracy on true labels is under `least_strength`.
 
     When it is wrong: an unusual image with the right label looks mislabelled, and a mistake that
     was made consistently looks right.
@@ -61,7 +68,7 @@ def check(
     metrics: dict[str, float] = {"probe_strength": noise.strength, "suspects": 0}
     # For multi-label data, the evidence has already left out the labels that the probe misses.
     hard = (probe.recall < LEAST_RECALL) & target.task.exclusive
-    judged = ~target.task.has(probe.labels, np.flatnonzero(hard)).any(1)
+    judged = np.asarray(~target.task.has(probe.labels, np.flatnonzero(hard)).any(1))
     if noise.strength < least_strength or len(np.unique(probe.labels[judged], axis=0)) < 2:
         message = (
             "The labels could not be checked: on this data, a linear probe is too weak to tell "
@@ -71,39 +78,49 @@ def check(
         fix = "Try an --embedder that was trained on images like these."
         return Outcome(message, metrics, [Finding(Status.NOTED, "weak-probe", message, fix)])
 
-    threshold = probability * np.where(noise.disputed, CLEANLAB_FACTOR, 1)
-    flagged = np.flatnonzero(judged & (noise.wrong >= threshold))
-    flagged = flagged[np.argsort(-noise.wrong[flagged])]
-    chance[probe.rows[judged]] = noise.wrong[judged]
-    for n in flagged:
-        suggested[probe.rows[n]] = "|".join(target.decode(noise.suggested[n]))
-    rate, total = float(noise.wrong[judged].mean()), int(judged.sum())
+    wrong = np.where(np.isin(np.arange(len(judged)), noise.place[list(kept)]), 0, noise.wrong)
+    rate, total = float(wrong[judged].mean()), int(judged.sum())
+    threshold = probability * np.where(noise.disputed & (rate > NOISY_RATE), CLEANLAB_FACTOR, 1)
+    flagged = np.flatnonzero(judged & noise.agreed & (wrong >= threshold))
+    flagged = flagged[np.argsort(-wrong[flagged])]
+    assessed = np.flatnonzero((noise.place >= 0) & judged[noise.place])
+    chance[assessed] = wrong[noise.place[assessed]]
+    rows = assessed[np.isin(noise.place[assessed], flagged)]
+    rows = rows[np.argsort(-chance[rows], kind="stable")]
+    suggested[rows] = ["|".join(target.decode(noise.suggested[n])) for n in noise.place[rows]]
     metrics |= {"suspects": len(flagged), "estimated_rate": rate}
+    metrics["calibrated"] = int(noise.strength >= CALIBRATED_STRENGTH)
+    metrics |= {f"weight_{name}": share for name, share in noise.weights.items()}
 
     findings = []
     if len(flagged):
-        rows = probe.rows[flagged]
+        copies = f" ({len(rows):,} files, counting copies)" * (len(rows) > len(flagged))
         message = (
-            f"{len(rows):,} of {total:,} images {wording.are(len(rows))} probably mislabelled. "
-            f"The estimated label error rate is {wording.percent(rate)}."
+            f"{len(flagged):,} of {total:,} images{copies} {wording.are(len(flagged))} probably "
+            f"mislabelled. The estimated label error rate is {wording.percent(rate)}."
         )
-        held_out = judged & (samples.splits[probe.rows] != "train")
-        error_rate = float(noise.wrong[held_out if held_out.any() else judged].mean())
+        held_out = assessed[samples.splits[assessed] != "train"]
+        error_rate = float(chance[held_out].mean()) if len(held_out) else rate
         # What wrong training labels cost is not measured, so a low figure here would mislead.
         cost = error_rate if error_rate >= LEAST_COST else None
         if cost:
             message += (
                 f" Even a perfect model would score only about {1 - cost:.1%} on these labels."
             )
-        status = Status.WARNED if len(rows) >= warn_share * total else Status.NOTED
+        status = Status.WARNED if len(flagged) >= warn_share * total else Status.NOTED
         fix = "Review them, most likely errors first, and relabel those that are wrong."
         exhibits = _exhibits(samples, noise, features.vectors, flagged)
         finding = Finding(status, "suspects", message, fix, rows=rows, cost=cost, exhibits=exhibits)
-        nearly = probe.rows[judged & (noise.wrong >= NEARLY * threshold)]
+        nearly = assessed[chance[assessed] >= NEARLY * threshold[noise.place[assessed]]]
         finding.nearly = np.setdiff1d(nearly, rows)
         findings.append(finding)
     findings += _hard_classes(noise, hard)
     summary = f"{len(flagged):,} of {wording.count(total, 'image')} may be mislabelled."
+    if confirmed := int((noise.place[list(kept)] >= 0).sum()):
+        summary += f" You chose to keep {wording.count(confirmed, 'label')}."
+    if noise.weights:
+        shares = (f"{name} {share:.0%}" for name, share in noise.weights.items())
+        summary += f" The views were weighed as {wording.listing(shares)}."
     if noise.seen_again:
         again = wording.count(noise.seen_again, "uncertain image")
         summary += f" A second pass embedded {again} at a higher resolution."

@@ -17,6 +17,7 @@ def check(
     samples: Samples,
     outlier_scores: OutlierScores,
     quality: Quality,
+    kept: frozenset[int],
     *,
     likeness: Share = 0.35,
 ) -> Outcome:
@@ -37,6 +38,7 @@ def check(
     """
     score = outlier_scores.score
     is_outlier = (score < likeness) & ~quality.blank
+    is_outlier[list(kept)] = False
     rows = np.flatnonzero(is_outlier)
     rows = rows[np.argsort(score[rows])]
     findings = []

@@ -1,5 +1,6 @@
 from auditor import wording
 from auditor.checks.galleries import MOST_TILES, gallery, tile
+from auditor.evidence.data.shortcut_reversal import Reversal
 from auditor.evidence.data.shortcuts import FILE_SHORTCUTS, Shortcut, Shortcuts
 from auditor.evidence.images.scan import Scan
 from auditor.exhibits import Bars, Strip
@@ -8,6 +9,7 @@ from auditor.results import Finding, Outcome, Share, Status
 
 EDGE_SHORTCUTS = ("corners", "border")  # Where watermarks and frames are.
 LEAD_OVER_SHUFFLED = 0.15  # The lift that a shortcut needs beyond that of shuffled labels.
+STRONG = 0.85  # The accuracy from which a shortcut is in the headline.
 LEAD_OVER_COLOUR = 0.1  # The lift that an edge needs beyond that of the whole image's colour.
 
 
@@ -15,6 +17,7 @@ def check(
     samples: Samples,
     scan: Scan,
     shortcuts: Shortcuts,
+    reversal: Reversal,
     *,
     lift: Share = 0.5,
     marked_lift: Share = 0.85,
@@ -31,7 +34,9 @@ def check(
     lift reaches `lift` and clearly beats that of shuffled labels. Image size, aspect ratio, file
     format and JPEG quality then warn. The corners, the border and columns of the label table may be
     real signal, so they warn at `marked_lift` and are noted below it. Colour and background are
-    only ever noted.
+    only ever noted. A shortcut in the images with 85% accuracy or more comes first, and in the
+    headline. For its cost, a linear probe is scored on held-out images that were given the corners,
+    border, size or quality of the other classes.
 
     When it is wrong: a correlation that also holds in production is real signal, as with a flower's
     colour.
@@ -55,6 +60,8 @@ def check(
         status = Status.WARNED if spurious else Status.NOTED
         findings.append(_finding(samples, scan, shortcuts, spurious or predictive, status, lift))
         findings[0].exhibits.append(chart)
+    if visible := [one for one in spurious if not one.is_column]:
+        _weigh(findings[0], visible, shortcuts, reversal)
     summary = (
         f"The strongest candidate for a shortcut is {_name(ranked[0])}, with a lift of "
         f"{ranked[0].lift.max():.2f} (0 is chance, 1 is perfect)."
@@ -66,6 +73,23 @@ def check(
         )
     metrics = {f"lift:{shortcut.name}": shortcut.lift.max() for shortcut in shortcuts.found}
     return Outcome(summary, metrics, findings, [] if findings else [chart])
+
+
+def _weigh(
+    finding: Finding, visible: list[Shortcut], shortcuts: Shortcuts, reversal: Reversal
+) -> None:
+    first = visible[0]
+    if first.accuracy >= STRONG:
+        name = shortcuts.classes[first.lift.argmax()]
+        finding.headline = f"{name} can be told by {_name(first)} alone"
+    tried = ((one, reversal(one)) for one in visible)
+    if found := next(((one, scores) for one, scores in tried if scores), None):
+        one, (kept, reversed_, size) = found
+        finding.message += (
+            f" On {size} images, a linear probe scores {kept:.0%}, and {reversed_:.0%} when they "
+            f"are given {_name(one)} of the other classes."
+        )
+        finding.cost = max(0.0, kept - reversed_) or None
 
 
 def _is_spurious(shortcut: Shortcut, shortcuts: Shortcuts, marked_lift: float) -> bool:

@@ -9,11 +9,13 @@ from auditor.evidence.data.leakage import Leak, Leaks
 from auditor.evidence.data.leakage_cost import AccuracyCost
 from auditor.evidence.duplicates.copies import Copies
 from auditor.evidence.duplicates.groups import group_partition
+from auditor.evidence.groups.hidden import HiddenGroups
 from auditor.evidence.images.scan import Scan
 from auditor.exhibits import Bars, Exhibit, Strip, Table
 from auditor.inputs.samples import SPLITS, Samples
 from auditor.results import Finding, Outcome, Remedy, Share, Status
 
+SLIGHT_SHARE = 0.005  # So few leaks cannot add more than this to any model's score.
 LISTED = 40  # Lines in the table of leaks by class.
 
 
@@ -23,6 +25,7 @@ def check(
     copies: Copies,
     leaks: Leaks,
     leakage_costs: dict[str, AccuracyCost],
+    hidden_groups: HiddenGroups | None = None,
     *,
     scene_share: Share = 0.02,
 ) -> Outcome:
@@ -82,6 +85,9 @@ def check(
         )
         gaps = _gaps(samples, leaks.pictures, scan.readable)
         findings.append(finding(Status.FAILED, "pictures", message, fix, gaps))
+        findings[-1].is_slight = findings[-1].cost == 0 and leaked <= max(
+            1, SLIGHT_SHARE * held_out.sum()
+        )
     if len(leaks.groups.rows):
         fix = f"Keep each {samples.group_name} in a single split, as `audit fix` does."
         findings.append(finding(Status.FAILED, "groups", _groups(samples, leaks, held_out), fix))
@@ -102,6 +108,11 @@ def check(
             "different objects that look alike do no harm."
         )
         status = Status.WARNED if possible or size >= scene_share * held_out.sum() else Status.NOTED
+        grouped = [
+            row for one in (hidden_groups.found if hidden_groups else ()) for row in one.rows
+        ]
+        if not possible and np.isin(leaks.scenes.rows, grouped).mean() > 0.5:
+            status, fix = Status.NOTED, "See data/hidden-groups, which has these and more."
         findings.append(finding(status, "scenes", message, fix))
     if size := len(leaks.val_to_test.rows):
         rows = leaks.val_to_test.rows

@@ -2,14 +2,16 @@ import numpy as np
 
 from auditor import wording
 from auditor.checks.galleries import gallery, strip
-from auditor.evidence.data.class_shift import ClassRecall
+from auditor.evidence.data.class_shift import ClassRecall, swapped
 from auditor.evidence.data.split_shift import SplitDifference
+from auditor.evidence.groups.hidden import HiddenGroups
 from auditor.evidence.images import properties
 from auditor.evidence.images.scan import Scan
 from auditor.inputs.samples import Samples
 from auditor.results import Finding, Outcome, Share, Status
 
 FIX = "If this is unintended, add such images to train, or pool the data and split it again."
+BY_GROUP = "Keep the split by group. More objects or people in train would narrow the gap."
 
 
 def check(
@@ -17,6 +19,7 @@ def check(
     scan: Scan,
     split_differences: list[SplitDifference],
     class_recalls: dict[str, list[ClassRecall]],
+    hidden_groups: HiddenGroups | None = None,
     *,
     p_value: Share = 0.005,
     separability: Share = 0.65,
@@ -34,7 +37,8 @@ def check(
     trivial difference in a large dataset does not warn. It also warns about a class whose recall
     under a linear probe is at most `class_recall` in a held-out split, and at least `class_drop`
     lower than in train. The finding names what differs: brightness, colour, sharpness, size, shape
-    or compression.
+    or compression. Where the splits keep groups apart and only the content differs, a shift is
+    expected, and is a note.
 
     When it is wrong: a test set that is meant to come from production should differ from train.
 
@@ -42,12 +46,19 @@ def check(
     again.
     """
 
+    found_groups = hidden_groups.found if hidden_groups else []
+    is_by_group = bool(samples.groups) or (
+        bool(found_groups) and not any(len(one.rows) for one in found_groups)
+    )
+
     def finding(split: str, fact: str, rows: np.ndarray, train: np.ndarray) -> Finding:
         how = properties.contrast(scan.facts[train], scan.facts[rows])
         message = f"{fact} {how or 'Brightness, colour and size are similar; the content differs.'}"
         strips = [strip(samples, rows, f"In {split}", True), strip(samples, train, "In train")]
         exhibit = gallery(f"Images from {split} beside images from train", strips)
-        return Finding(Status.WARNED, split, message, FIX, exhibits=[exhibit])
+        return Finding(
+            Status.WARNED, split, message, BY_GROUP if is_by_group else FIX, exhibits=[exhibit]
+        )
 
     findings, metrics = [], {}
     for found in split_differences:
@@ -55,7 +66,9 @@ def check(
         metrics[f"p_value_{split}"] = difference.p_value
         metrics[f"separability_{split}"] = difference.separability
         here = (one for own in class_recalls.values() for one in own if one.split == split)
-        shifts = [one for one in here if one.has_dropped(class_recall, class_drop)]
+        dropped = [one for one in here if one.has_dropped(class_recall, class_drop)]
+        renamed = {one.label for one in swapped(dropped)}  # data/class-names speaks of those.
+        shifts = [one for one in dropped if one.label not in renamed]
         if shifts:
             recalls = wording.listing(
                 f"{wording.percent(shift.recall)} of {shift.label} in {split}, against "
@@ -71,13 +84,22 @@ def check(
             findings.append(finding(split, fact, rows, train))
             lost = sum(len(shift.rows) * (shift.train_recall - shift.recall) for shift in shifts)
             findings[-1].rows, findings[-1].cost = rows, lost / (samples.splits == split).sum()
-        elif difference.p_value <= p_value and difference.separability >= separability:
+        elif (
+            not dropped
+            and difference.p_value <= p_value
+            and difference.separability >= separability
+        ):
             fact = (
                 f"The {split} images show a distribution shift: a classifier tells them from "
                 f"train with an AUC of {difference.separability:.2f} (chance is 0.5)."
             )
             most_shifted = found.held_out[np.argsort(-difference.foreign)]
             findings.append(finding(split, fact, most_shifted, found.train))
+            if is_by_group and not properties.contrast(
+                scan.facts[found.train], scan.facts[most_shifted]
+            ):
+                findings[-1].status = Status.NOTED
+                findings[-1].message += " That is to be expected, as the splits keep groups apart."
     summary = " ".join(
         f"Train against {found.split}: AUC {found.difference.separability:.2f} (chance is 0.5), "
         f"p = {found.difference.p_value:.2g}, on {len(found.train):,} and {len(found.held_out):,} "

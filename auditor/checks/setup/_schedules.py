@@ -16,6 +16,8 @@ def can_be_judged(loop: Loop) -> bool:
     schedules, train = loop.updates.schedules, loop.phases.get("train")
     if not train or not train.batches or len(schedules) != 1 or loop.epochs < 2:
         return False
+    if schedules[0].is_called and not schedules[0].advances:
+        return False
     if schedules[0].mode:
         return loop.modes.came_back
     return bool(schedules[0].horizon) or not schedules[0].each_batch or bool(schedules[0].gamma)

@@ -55,6 +55,11 @@ def check(loop: Loop, symmetric: bool, *, high: float = HIGH_RATIO, low: float =
     charts: list[Exhibit] = [
         Lines("Update-to-weight ratio by layer", range(len(by_layer)), series, "layer", log_y=True)
     ]
+    # That weakens the gradients, and setup/loss-input names it.
+    is_squashed = any(
+        call.gets in ("probabilities", "sigmoids") and call.function != "binary_cross_entropy"
+        for call in loop.losses
+    )
     subject = f"The learning rate of {peak_rate:.2g}{loop.at('optimizer')}"
     code = f"lr = {1e-4 if updates.adaptive else 1e-2:g}  # A usual start for {updates.optimizer}."
     findings = list(schedule_findings(loop))
@@ -82,7 +87,14 @@ def check(loop: Loop, symmetric: bool, *, high: float = HIGH_RATIO, low: float =
             effect = f"the loss goes from {losses[0]:.2g} to {losses.max():.3g}"
         message, fix = f"{subject} is far too high: {effect}.", "Lower the learning rate."
         findings.append(Finding(Status.WARNED, "too-high", message, fix, code, exhibits=charts))
-    elif at_peak < low and not warming_up and (rate or not peak_rate) and updates.head_covered:
+        findings[-1].headline = "the loss explodes" * bool(explodes)
+    elif (
+        at_peak < low
+        and not warming_up
+        and (rate or not peak_rate)
+        and updates.head_covered
+        and not is_squashed
+    ):
         message = (
             f"{subject} is far too low: one step changes no layer's weights by more than "
             f"{at_peak:.1e} of their norm, so the model barely learns."

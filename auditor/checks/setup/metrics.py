@@ -64,7 +64,7 @@ def check(loop: Loop) -> Outcome:
 
 def _misreported(wrong: list[Misreport]) -> Finding:
     first, (cause, (fix, code)) = wrong[0], CAUSES[wrong[0].cause]
-    others = {(one.phase, one.metric): one for one in wrong}
+    others = {(one.phase, one.metric): one for one in wrong[::-1]}
     del others[first.phase, first.metric]
     message = (
         f"The {first.phase} {first.metric}{located(first.where)}, here {first.shown:.4g}, {cause}."

@@ -87,7 +87,9 @@ def _unread(loop: Loop) -> Finding | None:
         ):
             instead = "test set" if "test" in in_loop else "training images"
             message = f"{never}: each epoch is validated on the {instead} instead."
-            return Finding(Status.WARNED, "unread", message, fix)
+            return Finding(
+                Status.WARNED, "unread", message, fix, headline=f"it validates on the {instead}"
+            )
         if unread.role == "test" and habits.rescored:
             message = f"{never}: the final score is that of the {habits.rescored} images instead."
             return Finding(Status.WARNED, "unread", message, fix)

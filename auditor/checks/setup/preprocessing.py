@@ -248,10 +248,11 @@ def _against_weights(
     if first.size and first.size != (expected.size, expected.size):
         height, width = first.size
         message = (
-            f"{name} gives {width} x {height} px, and {weights} was trained at {expected.size} "
-            "px. That is fine if you use the same size when you serve the model."
+            f"{name} gives {width} x {height} px, and {weights} was trained at {expected.size} px."
         )
-        yield Finding(Status.NOTED, "size", message, "No change is needed if this is intended.")
+        yield Finding(
+            Status.NOTED, "size", message, "Serve the model at the size that you train it at."
+        )
 
 
 def _code(comparison: PreprocessingComparison) -> str:
@@ -276,6 +277,7 @@ def _geometry(comparison: PreprocessingComparison) -> Iterator[Finding]:
             message,
             "Move them with `permute`.",
             "image = image.permute(2, 0, 1)",
+            headline="the images seem scrambled",
         )
     if comparison.preprocessing and (padded := [name for name, one in phases.items() if one.pads]):
         message = (

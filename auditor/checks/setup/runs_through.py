@@ -66,7 +66,7 @@ def check(loop: Loop) -> Outcome:
             "adapted",
             f"The code was run {wording.listing(loop.adapted)}, so faults of memory, speed or "
             "several devices are not seen.",
-            "No change is needed.",
+            "Watch the first steps of the real run.",
         )
     ] * bool(loop.adapted)
     return Outcome(summary, {"steps": loop.updates.steps}, notes, unchecked=", ".join(gaps))

@@ -82,6 +82,7 @@ def _finding(loader: HeldOut, copied_share: float) -> Finding:
         status = Status.FAILED if count > copied_share * loader.size else Status.WARNED
         status = Status.NOTED if count < STRAY_SHARE * loader.size else status
         fix = "Oversample only after splitting. If the files are copies, `audit DATA` lists them."
+        fix = "Give it other data than the training loader." if count == loader.size else fix
         return Finding(status, "copies", message, fix, size=count)
     # Without a telling name, a loader of nothing but training images may be meant as one.
     status = (

@@ -48,7 +48,7 @@ def fix(
             raise AuditError(f"--relabel-above takes a number from 0 to 1, not {relabel_above:g}.")
         if table["label_error_probability"].isna().all():
             raise AuditError("That audit judged no label; run it again with data/label-noise.")
-        cleaning.take_suggestions(items, report, relabel_above)
+        notes += cleaning.take_suggestions(items, report, relabel_above)
     cleaning.remove_copies(items)
     if resplit or not any(item.stays and item.labelled and item.split != "train" for item in items):
         splitting.resplit(items, report.run.seed)

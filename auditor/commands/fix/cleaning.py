@@ -1,7 +1,7 @@
 """Decides which images are relabelled, set aside or left out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from auditor import wording
 from auditor.commands.fix.items import Item
@@ -22,9 +22,17 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list
     return list(groups.values())
 
 
-def take_suggestions(items: Sequence[Item], report: Results, above: float) -> None:
+def take_suggestions(items: Sequence[Item], report: Results, above: float) -> Iterator[str]:
+    """Yields a note for each target whose probabilities are not to be acted on."""
+    metrics = report["data/label-noise"].metrics
     for index, target in enumerate(report.dataset.targets):
         suffix = f":{target.name}" if index else ""
+        if not metrics.get(f"calibrated{suffix}"):
+            yield (
+                f"No {target.name} was changed for --relabel-above, as this audit could not show "
+                "that its probabilities hold on these images; review the suspects instead."
+            )
+            continue
         names = (f"suggested_label{suffix}", f"label_error_probability{suffix}")
         if names[0] in report.samples:
             for item, label, chance in zip(

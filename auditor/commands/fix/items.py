@@ -17,6 +17,7 @@ class Item:
     identical: int
     picture: int
     scene: int
+    hidden_group: int  # Found by data/hidden-groups.
     later_copy: int  # The row of a certain copy in a later split, or -1.
     group: str
     columns: dict[str, str]
@@ -58,6 +59,7 @@ def items_of(table: pd.DataFrame, targets: Sequence[TargetSummary]) -> list[Item
             identical=row["identical_group"],
             picture=row["picture_group"],
             scene=row["scene_group"],
+            hidden_group=row.get("hidden_group", row["scene_group"]),
             later_copy=row.get("later_copy", -1),
             group="" if pd.isna(row["group"]) else row["group"],
             columns={

@@ -16,6 +16,7 @@ def resplit(items: Sequence[Item], seed: int) -> None:
     same_group = [
         (row, first.setdefault(item.group, row)) for row, item in enumerate(items) if item.group
     ]
+    same_group += [(row, item.hidden_group) for row, item in enumerate(items)]
     groups = joined(np.array([item.scene for item in items]), np.array(same_group, int))
     rows = [row for row, item in enumerate(items) if item.stays and item.labelled]
     labels = [items[row].first_labels or [] for row in rows]

@@ -26,6 +26,9 @@ LADDERS = (
 NEXT_SIZE = {a: b for ladder in LADDERS for a, b in itertools.pairwise(ladder.split())}
 
 
+SMALL_GAIN = 0.03  # For twice the images.
+
+
 def sections(
     comparison: Comparison, curve: LearningCurve, settings: Settings, split: Split, script: Path
 ) -> list[CheckResult]:
@@ -228,7 +231,11 @@ def _more_data(curve: LearningCurve, comparison: Comparison) -> CheckResult:
         f"class {names[k]}": [float(score.recall[k]) for score in curve.scores] for k in weakest
     }
     verdict = (
-        "More data should help" if gain > margin else "More of the same data may not help much"
+        "More data should help"
+        if gain > margin
+        else "More of the same data may not help much"
+        if gain + margin < SMALL_GAIN
+        else "It is too uncertain to say whether more data will help"
     )
     message = (
         f"{verdict}: going from {curve.sizes[-2]:,} to {curve.sizes[-1]:,} training images "

@@ -16,6 +16,7 @@ from auditor.commands.script import colab
 from auditor.commands.script.notebook import run_notebook
 from auditor.errors import AuditError
 from auditor.evidence.setup.loop import CUT_SHORT
+from auditor.guard import imports
 from auditor.guard.child import Child
 from auditor.recording import source
 
@@ -100,6 +101,8 @@ def run(child: Child, command: Sequence[str], is_module: bool, attempt: Attempt)
         if attempt.to_the_end
         else Shortened(stop, attempt.whole)
     )
+    for name in ("imshow", "waitKey", "namedWindow", "destroyAllWindows"):  # Nobody is watching.
+        imports.replace(f"cv2:{name}", lambda _: lambda *_, **__: -1)
     one_process.patch(patches, recorder.adapted)
     if attempt.launched:
         one_process.as_launched()

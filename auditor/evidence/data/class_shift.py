@@ -14,7 +14,7 @@ from auditor.evidence.images.scan import Scan
 from auditor.evidence.providers import provider
 from auditor.inputs.samples import Samples, Target
 
-LEAST = 8
+LEAST, MOSTLY = 8, 0.6
 STRICT_Z = 3.5  # Since every class gets this test.
 
 
@@ -27,6 +27,7 @@ class ClassRecall:
     recall: float
     train_recall: float
     beyond_chance: bool  # Whether the first is surely the lower.
+    taken_for: str = ""  # The class that most of its images there are predicted as, if any.
 
     def has_dropped(self, most: float, drop: float) -> bool:
         return self.beyond_chance and self.recall <= min(most, self.train_recall - drop)
@@ -63,7 +64,7 @@ def _recalls(
         or len(np.unique(groups.ids[train])) < LEAST
     ):
         return
-    classes, right = len(target.classes), np.zeros(len(samples), bool)
+    classes, predicted = len(target.classes), np.full(len(samples), -1)
     folds = groups.folds(train, labels[train])
     models = linear_probe.fold_models(vectors, train, labels[train], classes, folds)
     judged = [(model, train[folds == fold]) for fold, model in models.items()]
@@ -71,7 +72,8 @@ def _recalls(
         (linear_probe.fit_rows(vectors, train, labels[train], classes), np.flatnonzero(unseen))
     )
     for model, rows in judged:
-        right[rows] = model.decide(vectors, rows) == labels[rows]
+        predicted[rows] = model.decide(vectors, rows)
+    right = predicted == labels
     for split in ("val", "test"):
         in_split = unseen & (samples.splits == split)
         for k in np.flatnonzero(
@@ -85,4 +87,23 @@ def _recalls(
                 wilson(recall * size, size, STRICT_Z)[1] < wilson(usual * len(known), len(known))[0]
             )
             rows = rows[np.argsort(right[rows], kind="stable")]
-            yield ClassRecall(split, target.classes[k], rows, known, recall, usual, beyond_chance)
+            votes = np.bincount(predicted[rows])
+            taken_for = target.classes[votes.argmax()] if votes.max() > MOSTLY * len(rows) else ""
+            yield ClassRecall(
+                split, target.classes[k], rows, known, recall, usual, beyond_chance, taken_for
+            )
+
+
+def swapped(shifts: list[ClassRecall]) -> list[ClassRecall]:
+    """Those whose images look like another class, and the other's like a third or the first."""
+    leads_to = {(one.split, one.label): one.taken_for for one in shifts}
+
+    def returns(one: ClassRecall) -> bool:
+        name = one.taken_for
+        for _ in shifts:
+            if name == one.label:
+                return True
+            name = leads_to.get((one.split, name), "")
+        return False
+
+    return [one for one in shifts if one.taken_for != one.label and returns(one)]

@@ -1,39 +1,46 @@
-"""How likely each label is to be wrong, from probes that never saw the image or its group."""
+"""How likely each label is to be wrong, by views that never saw the image or its group."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from auditor.cache import Cache
 from auditor.compute import linear_probe
-from auditor.compute.knn import Index
 from auditor.compute.metrics import Predictions
-from auditor.compute.threads import blocks
 from auditor.errors import Unavailable
+from auditor.evidence.data import noise_model
 from auditor.evidence.data.class_shift import ClassRecall
-from auditor.evidence.data.noise_model import fit_noise
+from auditor.evidence.data.fine_tuning import FineTuning
+from auditor.evidence.data.label_views import Opinion, Views, fit_twice, weigh
 from auditor.evidence.data.second_pass import SecondPass
+from auditor.evidence.duplicates.copies import Copies
 from auditor.evidence.duplicates.groups import Groups
 from auditor.evidence.images.scan import Scan
+from auditor.evidence.images.shapes import Shapes
 from auditor.evidence.providers import provider
+from auditor.inputs.class_names import placeholders
 from auditor.inputs.samples import Target
 
 LEAST_PER_CLASS = 5
-NEIGHBOURS, NEIGHBOURS_SHARE = 10, 0.3
-CELLS_VISITED = 4  # Few, since any near image has an opinion worth mixing in.
-MOST_CELLS = 20_000_000  # Images times classes, in memory at once.
+MOST_CELLS = 10_000_000  # Images times classes, in memory at once.
+VOICE = 0.15  # A view with this share of the weight has a say in whether all agree.
 
 
 @dataclass(frozen=True)
 class LabelNoise:
-    opinion: Predictions  # Out of fold, for the rows that could be assessed.
+    opinion: Predictions  # Out of fold, for one row of each picture that could be assessed.
     wrong: np.ndarray  # The probability that each of those rows has a wrong label.
     suggested: np.ndarray  # The likeliest other label.
     disputed: np.ndarray  # Whether cleanlab's confident learning picks the row out.
-    strength: float  # The accuracy that the probe would have on true labels.
+    agreed: np.ndarray  # Whether no view with a say takes the label for the likeliest.
+    strength: float  # The accuracy that the views would have together on true labels.
     too_small: list[str]  # Classes with too few pictures to judge.
     seen_again: int  # How many images were in the second pass.
+    place: np.ndarray  # For every row, its picture's place in the arrays above, or -1.
+    weights: dict[str, float] = field(default_factory=dict)  # Each view's share.
 
 
 @provider
@@ -41,30 +48,53 @@ def label_noise(
     target: Target,
     scan: Scan,
     second_pass: SecondPass,
+    copies: Copies,
     groups: Groups,
     class_shifts: list[ClassRecall],
     cache: Cache,
+    shapes: Shapes | None = None,
+    fine_tuning: FineTuning | None = None,
 ) -> LabelNoise:
-    usable = scan.readable & target.labelled
+    usable, exclusive = scan.readable & target.labelled, target.task.exclusive
     for shift in class_shifts:
         usable[shift.rows] = False
+    if exclusive:
+        usable &= ~np.isin(target.labels, placeholders(target.classes))
     enough = target.counts(groups.one_each(usable, groups.scene)) >= LEAST_PER_CLASS
-    exclusive = target.task.exclusive
-    rows = np.flatnonzero(usable & enough[target.labels] if exclusive else usable)
+    usable &= enough[target.labels] if exclusive else True
+    # Copies under one label are one suspect, and one witness for the others.
+    same = np.unique(copies.picture * len(usable) + target.kinds, return_inverse=True)[1]
+    rows = np.sort(groups.one_each(usable, same))
     if enough.sum() < (2 if exclusive else 1) or len(np.unique(groups.ids[rows])) < 3:
         raise Unavailable(
             f"Judging labels needs two classes with {LEAST_PER_CLASS} or more distinct images."
         )
+    places = np.full(len(usable), -1)
+    places[same[rows]] = np.arange(len(rows))
     labels, classes = target.labels[rows], len(target.classes)
     folds = groups.folds(rows, labels)
-    fitter = _fit_twice if exclusive else linear_probe.fit
+    fitter = fit_twice if exclusive else linear_probe.fit
     vectors, seen_again = second_pass(rows, labels, classes, folds, fitter)
-    judge = _Judge(vectors, rows, folds, cache)
-    found = judge(labels, classes) if exclusive else judge.one_by_one(labels, enough)
-    probabilities, wrong, suggested, disputed, strength = found
-    too_small = [name for name, ok in zip(target.classes, enough, strict=True) if not ok]
-    opinion = Predictions(target, rows, probabilities, "in cross-validation")
-    return LabelNoise(opinion, wrong, suggested, disputed, strength, too_small, seen_again)
+    features = {"content": vectors} | ({"shape": shapes.vectors} if shapes else {})
+    views = Views(features, rows, folds, groups.ids[rows], cache)
+    if exclusive:
+        opinions = views.opinions(labels, classes)
+        if fine_tuning:
+            opinions["fine-tuning"] = fine_tuning(rows, labels, classes, folds).__getitem__
+        found = _judge(opinions, labels, classes, cache)
+    else:
+        found = _one_by_one(views, labels, enough, cache)
+    junk = placeholders(target.classes)
+    return LabelNoise(
+        Predictions(target, rows, found.probabilities, "in cross-validation"),
+        *found[1:6],
+        too_small=[
+            name for k, name in enumerate(target.classes) if not enough[k] and k not in junk
+        ],
+        seen_again=seen_again,
+        place=np.where(usable, places[same], -1),
+        weights=found.weights,
+    )
 
 
 class _Verdicts(NamedTuple):
@@ -72,67 +102,65 @@ class _Verdicts(NamedTuple):
     wrong: np.ndarray
     suggested: np.ndarray
     disputed: np.ndarray
+    agreed: np.ndarray
     strength: float
+    weights: dict[str, float]
 
 
-class _Judge:
-    def __init__(
-        self, vectors: np.ndarray, rows: np.ndarray, folds: np.ndarray, cache: Cache
-    ) -> None:
-        self.vectors, self.rows, self.folds, self.cache = vectors, rows, folds, cache
-        # In a small class, ten neighbours would reach into the next one.
-        count = int(np.clip(len(rows) // 30, 1, NEIGHBOURS))
-        self.neighbours = Index(vectors, rows, CELLS_VISITED).neighbours(count)[0]
+def _judge(
+    opinions: Mapping[str, Opinion],
+    labels: np.ndarray,
+    classes: int,
+    cache: Cache,
+    is_presence: bool = False,
+) -> _Verdicts:
+    """A large set is judged in random parts, with the weights and the noise of the first."""
+    from cleanlab.filter import find_label_issues
 
-    def __call__(self, labels: np.ndarray, classes: int) -> _Verdicts:
-        from cleanlab.filter import find_label_issues
-
-        probabilities = self._probabilities(labels, classes)
-        wrong, suggested, disputed = (np.zeros(len(labels), t) for t in (np.float32, int, bool))
-        # A large set is judged in random parts, with the noise of the first.
-        order = np.random.default_rng(0).permutation(len(labels))
-        parts = [np.sort(p) for p in np.array_split(order, -(-probabilities.size // MOST_CELLS))]
-        noise = fit_noise(probabilities[parts[0]], labels[parts[0]])
-        for part in parts:
-            seen, given = probabilities[part], labels[part]
-            posterior, own = noise.posterior(seen, given), (np.arange(len(part)), given)
-            wrong[part], posterior[own] = 1 - posterior[own], -1
-            suggested[part] = posterior.argmax(1)
-            if len(np.unique(given)) > 1:
-                disputed[part] = find_label_issues(given, seen, n_jobs=1)
-        return _Verdicts(probabilities, wrong, suggested, disputed, noise.strength)
-
-    def one_by_one(self, labels: np.ndarray, enough: np.ndarray) -> _Verdicts:
-        """Of several labels, each as a yes-or-no question of its own."""
-        probabilities, right = labels.astype(np.float32), np.ones(labels.shape, np.float32)
-        disputed, strengths = np.zeros(len(labels), bool), []
-        for k in np.flatnonzero(enough & ((~labels).sum(0) >= LEAST_PER_CLASS)):
-            found = self(labels[:, k].astype(int), 2)
-            probabilities[:, k] = found.probabilities[:, 1]
-            # A label that the probe mostly misses is hard, not wrong.
-            if (probabilities[labels[:, k], k] > 0.5).mean() > 0.5:
-                right[:, k] = 1 - found.wrong
-                disputed |= found.disputed
-                strengths.append(found.strength)
-        suggested = labels ^ ((right < 0.5) | (right == right.min(1, keepdims=True)))
-        strength = max(strengths, default=0.0)
-        return _Verdicts(probabilities, 1 - right.min(1), suggested, disputed, strength)
-
-    def _probabilities(self, labels: np.ndarray, classes: int) -> np.ndarray:
-        vectors, rows, folds = self.vectors, self.rows, self.folds
-        models = linear_probe.fold_models(vectors, rows, labels, classes, folds, _fit_twice)
-        own = linear_probe.predict_folds(models, vectors, rows, folds, self.cache.zeros)
-        mixed = self.cache.zeros(own.shape)
-        for block in blocks(len(own)):
-            near = self.neighbours[block]
-            around = sum(own[column] for column in near.T) / near.shape[1]
-            mixed[block] = (1 - NEIGHBOURS_SHARE) * own[block] + NEIGHBOURS_SHARE * around
-        return mixed
+    size, noise = len(labels), None
+    probabilities = cache.zeros((size, classes))
+    wrong, suggested, disputed, agreed = (np.zeros(size, t) for t in (np.float32, int, bool, bool))
+    order = np.random.default_rng(0).permutation(size)
+    for part in map(np.sort, np.array_split(order, -(-probabilities.size // MOST_CELLS))):
+        logs = np.stack([noise_model.logs_of(opinion(part)) for opinion in opinions.values()])
+        given, own = labels[part], (np.arange(len(part)), labels[part])
+        if noise is None:
+            step = -(-logs[0].size // noise_model.MOST_CELLS)
+            weights = weigh(logs[:, ::step].astype(float), given[::step]).astype(np.float32)
+        probabilities[part] = seen = softmax(np.tensordot(weights, logs, 1), axis=1)
+        noise = noise or noise_model.fit_noise(seen, given, is_presence)
+        posterior = noise.posterior(seen, given)
+        wrong[part], posterior[own] = 1 - posterior[own], -1
+        suggested[part] = posterior.argmax(1)
+        agreed[part] = (logs[weights >= VOICE * weights.sum()].argmax(2) != given).all(0)
+        if len(np.unique(given)) > 1 and not is_presence:
+            disputed[part] = find_label_issues(given, seen, n_jobs=1)
+    assert noise
+    shares = dict(zip(opinions, (weights / weights.sum()).tolist(), strict=True))
+    return _Verdicts(probabilities, wrong, suggested, disputed, agreed, noise.strength, shares)
 
 
-def _fit_twice(features: np.ndarray, labels: np.ndarray, classes: int) -> linear_probe.Linear:
-    """Again without the rows that a first, stiff fit disputes even when rarity is allowed for."""
-    first = linear_probe.fit(features, labels, classes, 2.0)(features)
-    evened = first / (np.bincount(labels, minlength=classes) + 1)
-    agreed = (first.argmax(1) == labels) | (evened.argmax(1) == labels)
-    return linear_probe.fit(features[agreed], labels[agreed], classes)
+def _one_by_one(views: Views, labels: np.ndarray, enough: np.ndarray, cache: Cache) -> _Verdicts:
+    """Of several labels, each as a yes-or-no question of its own."""
+    probabilities, right = labels.astype(np.float32), np.ones(labels.shape, np.float32)
+    agreed, strengths = np.zeros(labels.shape, bool), []
+    for k in np.flatnonzero(enough & ((~labels).sum(0) >= LEAST_PER_CLASS)):
+        own = labels[:, k].astype(int)
+        found = _judge(views.opinions(own, 2), own, 2, cache, is_presence=True)
+        probabilities[:, k] = found.probabilities[:, 1]
+        # A label that the probe mostly misses is hard, not wrong.
+        if (probabilities[labels[:, k], k] > 0.5).mean() > 0.5:
+            right[:, k], agreed[:, k] = 1 - found.wrong, found.agreed
+            strengths.append(found.strength)
+    worst = (np.arange(len(labels)), right.argmin(1))
+    suggested = labels ^ ((right < 0.5) | (right == right.min(1, keepdims=True)))
+    strength = float(np.mean(strengths or [0.0]))
+    return _Verdicts(
+        probabilities,
+        1 - right[worst],
+        suggested,
+        np.zeros(len(labels), bool),
+        agreed[worst],
+        strength,
+        {},
+    )

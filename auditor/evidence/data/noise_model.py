@@ -10,12 +10,10 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
-RATES = (0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
+RATES = (0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 ROUNDS = 10
-PRIOR_IMAGES = 100.0  # How strongly each class's flips are drawn toward the set's overall rate.
-# People err most on hard images, which a fit reads as a blunt probe and so counts too few errors.
-# On clean labels the fitted sharpness is typically about this, so a lower one is put down to them.
-LEAST_SHARPNESS = 1.5
+PRIOR_IMAGES = 200.0  # How strongly each class's flips are drawn toward the set's overall rate.
+
 MOST_CELLS = 200_000
 
 
@@ -27,11 +25,13 @@ class Noise:
 
     def posterior(self, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """For each row, the probability of each true class, given its label."""
-        return _posterior(_logs(probabilities) * self.sharpness, labels, self.flips)
+        return _posterior(logs_of(probabilities) * self.sharpness, labels, self.flips)
 
 
-def fit_noise(probabilities: np.ndarray, labels: np.ndarray) -> Noise:
-    logs, classes = _logs(probabilities), probabilities.shape[1]
+def fit_noise(probabilities: np.ndarray, labels: np.ndarray, is_presence: bool = False) -> Noise:
+    """`is_presence` is for one of several labels. A probe misses small things that are there, so
+    such a label is taken to be added by mistake no more often than it is left out."""
+    logs, classes = logs_of(probabilities), probabilities.shape[1]
     # A weak probe and noisy labels look much alike, so start from the least noise that fits.
     surprises = np.array([_sharpness(logs, labels, _even_flips(r, classes))[1] for r in RATES])
     least = RATES[int(np.argmax(surprises <= surprises.min() + 2))]
@@ -44,11 +44,13 @@ def fit_noise(probabilities: np.ndarray, labels: np.ndarray) -> Noise:
         rate = np.clip(1 - np.trace(counts) / len(labels), floor, 0.9)
         counts += PRIOR_IMAGES * _even_flips(rate, classes)
         flips = counts / counts.sum(1, keepdims=True)
+        if is_presence and flips[0, 1] > flips[1, 0]:
+            flips[0] = flips[1, ::-1]
     strength = float(softmax(logs * sharpness, axis=1).max(1).mean())
-    return Noise(max(sharpness, LEAST_SHARPNESS), flips, strength)
+    return Noise(sharpness, flips, strength)
 
 
-def _logs(probabilities: np.ndarray) -> np.ndarray:
+def logs_of(probabilities: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(probabilities, 1e-9))
 
 

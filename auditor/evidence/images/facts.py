@@ -27,6 +27,8 @@ FACTS = np.dtype(
         ("jpeg_quality", "i2"),
         ("has_pages", "?"),
         ("extent", "f8", 2),  # Of deep pixels.
+        ("taken", "f8"),
+        ("camera", "u4"),
         ("turned", "?"),
         ("clipped", "?"),
         ("hidden_colours", "?"),

@@ -111,6 +111,7 @@ class Schedule:
     each_batch: bool = False  # As it is really stepped.
     each_epoch: int = 1  # Otherwise, how often.
     gamma: float | None = None
+    is_called: bool = False  # Somewhere in the code, perhaps only in later epochs.
     mode: str = ""  # Of a ReduceLROnPlateau,
     watches: str = ""  # and the expression that it is stepped with.
     threshold: float = 0.0  # The share by which that must improve.

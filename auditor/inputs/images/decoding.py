@@ -15,6 +15,7 @@ from auditor.constants import MAX_PIXELS
 from auditor.inputs.files import is_dicom
 from auditor.inputs.images import bit_depth
 from auditor.inputs.images.bit_depth import Range, Ranges
+from auditor.inputs.images.capture import capture
 from auditor.inputs.images.dicom import Dicom
 from auditor.inputs.images.memory_budget import MemoryBudget
 
@@ -54,6 +55,8 @@ class Decoded:
     is_deep: bool  # The file has more than 8 bits a channel.
     deep_pixels: np.ndarray | None  # Those, upright, unless they are in colour.
     extent: Range  # Of those.
+    taken: float  # Seconds, by the camera's own clock; 0 if that is not known.
+    camera: int  # A checksum of its make, model and serial number.
     # What a plain `Image.open(...).convert("RGB")` would get wrong:
     turned: bool
     clipped: bool
@@ -148,7 +151,7 @@ def _decode(data: bytes, opened: Any, kind: str, size: tuple[int, int], ranges: 
     image.load()
     if kind == "JPEG" and _is_cut_short(data, image):
         raise Undecodable("the picture is cut short, and grey from there on")
-    turn = orientation(image)
+    turn, (taken, camera) = orientation(image), capture(image)
     # Not `exif_transpose`, which writes all the tags anew and fails on a mistyped one.
     image = image.transpose(TURNS[turn]) if turn in TURNS else image
     extent, scale, stored = (0.0, 0.0), None, None
@@ -169,6 +172,8 @@ def _decode(data: bytes, opened: Any, kind: str, size: tuple[int, int], ranges: 
         is_deep=is_deep or bool(numbers),
         deep_pixels=stored,
         extent=extent,
+        taken=taken,
+        camera=camera,
         turned=turn != 1,
         clipped=scale not in (None, (0, 255)) and kind != "DCM",
         hidden_colours=hidden_colours,

@@ -57,6 +57,7 @@ class Pass:
     is_foreign: bool = False  # They are not those of the batch that a loader gave last.
     is_late: bool = False  # After the training.
     is_like_training: bool = False  # In its size, where training had no loader either.
+    is_before: bool = False  # The training, as a check of shapes is.
     is_aside: bool = False  # A backward pass came before the next batch.
     mean_loss: Tensor | None = None  # The first that was taken of it.
     heads: list[Tensor] = field(default_factory=list)

@@ -333,6 +333,7 @@ class Recorder:
             )
             if self.start and not self.start.first.feed:
                 one.is_like_training = one.size == self.start.first.size
+            one.is_before = trained is None
             alike = all(
                 (other.trained, other.is_late) == (one.trained, one.is_late)
                 for other in self.passes[-4:]

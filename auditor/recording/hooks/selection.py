@@ -10,7 +10,7 @@ from torch import nn
 from auditor.recording.best_so_far import BEST
 from auditor.recording.hooks.isolation import Hook, Hooks
 from auditor.recording.hooks.patches import line_of, users_frames
-from auditor.recording.source import around
+from auditor.recording.source import around, nodes_of, stores
 
 
 class SelectionWatch:
@@ -37,7 +37,10 @@ class SelectionWatch:
             tests = [n for n in nodes if isinstance(n, ast.If) and _picks_the_best(n)]
             if tests:
                 self.places.setdefault("checkpoint", line_of(frame))
-                if frame is callers[0] and any(_holds_weights(node, tests[-1]) for node in nodes):
+                if frame is callers[0] and any(
+                    _holds_weights(node, tests[-1], nodes_of(frame.f_code.co_filename))
+                    for node in nodes
+                ):
                     self.by_reference = line_of(frame)
                 break
         yield
@@ -61,8 +64,8 @@ def _picks_the_best(node: ast.If) -> bool:
     return bool(BEST.search(test)) and (bool(re.search("[<>]", test)) or "is_best" in test)
 
 
-def _holds_weights(node: ast.AST, branch: ast.If) -> bool:
-    """Such as `best = model.state_dict()`, unless that is saved or copied in the same branch."""
+def _holds_weights(node: ast.AST, branch: ast.If, whole: list[Any]) -> bool:
+    """Such as `best = model.state_dict()`, unless that is only there to be saved or copied."""
     if not isinstance(node, ast.Assign):
         return False
     pairs = [(node.targets[0], node.value)]
@@ -73,6 +76,15 @@ def _holds_weights(node: ast.AST, branch: ast.If) -> bool:
         ast.unparse(n)
         for n in below
         if isinstance(getattr(n, "ctx", None), ast.Load) and n.lineno > node.lineno
+    }
+    read -= {
+        ast.unparse(call.args[0])
+        for call in whole
+        if isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "load_state_dict"
+        if call.args
+        if not any(
+            getattr(n, "lineno", 0) > node.lineno for n in stores(whole, ast.unparse(call.args[0]))
+        )
     }
     return any(
         re.fullmatch(r"[\w.]+\.state_dict\(\)(\.copy\(\))?", ast.unparse(value))

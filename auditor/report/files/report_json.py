@@ -13,7 +13,18 @@ from auditor.report.files.location import without_location
 from auditor.report.text import verdict
 from auditor.results import CheckResult, Results
 
-_FINDING_KEYS = ("status", "kind", "message", "fix", "remedy", "code", "cost", "samples")
+_FINDING_KEYS = (
+    "status",
+    "kind",
+    "message",
+    "fix",
+    "remedy",
+    "code",
+    "cost",
+    "samples",
+    "headline",
+    "is_slight",
+)
 _BASELINE_KEYS = ("accepted", "note", "size", "keys", "near_keys")
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from auditor.report.html.review import Queue
-from auditor.report.text import verdict_status
+from auditor.report.text import only_slight_failures, verdict_status
 from auditor.results import Remedy, Results, Status
 from auditor.wording import count, listing
 
@@ -28,7 +28,7 @@ def next_steps(results: Results, queue: Queue) -> list[Step]:
             continue
         if finding.remedy is Remedy.AUDIT_FIX:
             mechanical.append(number)
-        elif finding.status is Status.FAILED:
+        elif finding.status is Status.FAILED or finding.headline:
             by_hand.append(number)
         elif queue.by_finding[number - 1]:
             by_eye.append(number)
@@ -58,6 +58,8 @@ def _last_step(results: Results, status: Status) -> Step:
         return Step("Train", f"Run `python {plan.script}`, then audit it with `--checkpoint`.")
     if status is Status.FAILED:
         then = "Retrain, and audit again" if trained else "Audit again, then train"
+        if only_slight_failures(results):
+            return Step(then, "This costs little so far, but is certain and quick to fix.")
         return Step(then, "Until the failures are gone, a score means little.")
     if any(f.accepted and f.status is Status.FAILED for _, f in results.ranked_findings()):
         return Step("Carry on", "The accepted failures are still there, but none has grown.")

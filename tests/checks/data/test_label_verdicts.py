@@ -22,13 +22,15 @@ PETS = make_samples(train=(200, 200, 200))
 EMBEDDER, BACKBONE = (SimpleNamespace(name=name, sha256=name) for name in ("dino", "resnet"))
 
 
-def noise(chances=None, samples=PETS, disputed=(), missed=(), strength=0.95):
+def noise(chances=None, samples=PETS, disputed=(), missed=(), strength=0.95, doubted=(), kept=()):
     """`chances` gives some rows' probability of a wrong label; the probe also misses `missed`."""
     target, rows, chances = samples.targets[0], np.arange(len(samples)), chances or {}
     wrong = np.array([chances.get(row, 0.0) for row in rows])
     probe = make_predictions(samples, wrong=[*chances, *missed])
-    found = LabelNoise(probe, wrong, probe.predicted, np.isin(rows, disputed), strength, [], 0)
-    return label_noise.check(samples, target, found, [], Features(np.zeros((len(rows), 2)), None))
+    marks = np.isin(rows, disputed), ~np.isin(rows, doubted)
+    found = LabelNoise(probe, wrong, probe.predicted, *marks, strength, [], 0, rows)
+    features = Features(np.zeros((len(rows), 2)), None)
+    return label_noise.check(samples, target, found, [], features, frozenset(kept))
 
 
 def baselines(size, wrong=(), backbone_probe=None):
@@ -48,7 +50,7 @@ def shortcut(lifts, chance=0.1):
     target = PETS.targets[0]
     present = np.eye(3, dtype=bool)[target.labels]
     evidence = Shortcuts(list(target.classes), np.arange(600), present, found, False)
-    return shortcuts.check(PETS, make_scan(PETS), evidence)
+    return shortcuts.check(PETS, make_scan(PETS), evidence, lambda _: (0.95, 0.6, 64))
 
 
 def association(is_sick):
@@ -73,8 +75,36 @@ def test_labels_are_flagged_from_even_odds_and_the_likeliest_comes_first():
     )
 
 
-def test_cleanlab_lowers_the_threshold():
-    assert rows_of(noise({1: 0.31, 2: 0.29, 3: 0.31}, disputed=[1, 2]), "suspects") == [1]
+def test_cleanlab_lowers_the_threshold_only_in_a_noisy_set():
+    chances, sure = {1: 0.16, 2: 0.14, 3: 0.16}, dict.fromkeys(range(20, 40), 1.0)
+    assert kinds(noise(chances, disputed=[1, 2])) == {}
+    assert rows_of(noise(chances | sure, disputed=[1, 2]), "suspects") == [*sure, 1]
+
+
+def test_a_label_that_one_view_believes_is_not_flagged():
+    assert rows_of(noise({1: 0.9, 2: 0.9}, doubted=[1]), "suspects") == [2]
+
+
+def test_kept_images_neither_count_nor_cost():
+    chances = dict.fromkeys(range(12), 1.0)
+    (finding,) = noise(chances, kept=range(10)).findings
+    assert finding.message.startswith("2 of 600 images")
+    assert (finding.status, finding.cost) == ("noted", None)
+
+
+@pytest.mark.parametrize(("strength", "calibrated"), [(0.89, 0), (0.9, 1)])
+def test_only_strong_views_count_as_calibrated(strength, calibrated):
+    assert noise(strength=strength).metrics["calibrated"] == calibrated
+
+
+def test_a_strong_shortcut_comes_before_a_costlier_warning():
+    (strong,), (labels,) = (
+        shortcut({"corners": 0.9}).findings,
+        noise(dict.fromkeys(range(9), 1)).findings,
+    )
+    assert strong.headline == "cat can be told by the corners alone"
+    assert "60% when they are given the corners" in strong.message
+    assert strong.urgency < replace(labels, cost=0.9).urgency
 
 
 @pytest.mark.parametrize(("count", "status"), [(2, "noted"), (3, "warned")])

@@ -198,3 +198,12 @@ def test_a_fixed_dataset_passes_though_it_was_augmented_before_the_split(data):
             picture.save(data / f"{split}/{FIRST}/{number}_{crop}_{quality}.jpg", quality=quality)
     assert audited(data).exit_status == 1
     assert run_report("data/split-leakage", fixed(data)).exit_status == 0
+
+
+def test_probabilities_that_were_not_shown_to_hold_relabel_nothing(data):
+    wrong = datasets.mislabel(data, 3)
+    report = run_report(["data/label-noise", "data/duplicates"], data)
+    report["data/label-noise"].metrics["calibrated"] = 0
+    result = auditor.fix(report, out := data.parent / "fixed", relabel_above=0.5)
+    assert all((out / path).exists() for path in wrong)
+    assert "could not show that its probabilities hold" in result.notes[0]

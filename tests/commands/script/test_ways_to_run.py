@@ -50,6 +50,7 @@ def test_a_notebook_runs_with_its_magics_and_findings_cite_its_cells(tmp_path):
         "!pip install no-such-package\n%matplotlib inline\n%env SIZE=8\n!touch made\n" + IMPORTS,
         "from tqdm.notebook import tqdm\nassert os.environ['SIZE'] == '8'\ndisplay(1)\n" + BUILD,
         "from google.colab import drive\ndrive.mount('/content/drive')",
+        "import cv2\ncv2.imshow('look', None)\ncv2.waitKey(0)",
         "import matplotlib.pyplot as plt\nplt.subplot(5 / 2, 2, 1)",
         "%%time\n"
         + TRAIN.replace("optimizer.zero_grad()", "pass").replace("in train", "in tqdm(train)"),
@@ -58,7 +59,7 @@ def test_a_notebook_runs_with_its_magics_and_findings_cite_its_cells(tmp_path):
     cells += [{"cell_type": "code", "source": text.splitlines(True)} for text in code]
     (tmp_path / "train.ipynb").write_text(json.dumps({"cells": cells}))
     found = findings("train.ipynb", status=1)
-    assert "(train.ipynb, cell 6, line 7)" in found["setup/stale-gradients:stale"]["message"]
+    assert "(train.ipynb, cell 7, line 7)" in found["setup/stale-gradients:stale"]["message"]
     assert "ValueError" in found["setup/runs-through:cell-crash"]["message"]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "train.ipynb"]
 

@@ -28,10 +28,10 @@ late-test-in-train-mode late-test-not-normalized late-test-without-loaders best-
 best-reversed folds-share-weights trains-on-validation stale-labels sums-not-reset top-2-accuracy
 no-activation dropout-on-logits layers-in-a-list augmented-once step-after-the-loop
 optimizer-rebuilt scheduler-twice decay-too-steep validated-on-train subset-drops-a-class
-jitter-after-normalize loose-test-not-scaled metric-never-reset"""
+jitter-after-normalize loose-test-not-scaled metric-never-reset best-saved-and-aliased"""
 QUICK_HEALTHY = """from-scratch lightning accumulation normalization-in-model multi-head
 train-scored-too best-saved worker-seeds-from-torch unscaled-then-clipped close-normalization
-late-explanation best-restored folds-start-anew adversarial"""
+late-explanation best-restored folds-start-anew adversarial shape-check-first scheduler-starts-later"""
 
 
 class Enough(BaseException):

@@ -1,0 +1,97 @@
+"""Independent opinions on each label, none of which has seen that label or its group's."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from auditor.cache import Cache
+from auditor.compute import linear_probe
+from auditor.compute.knn import Index
+from auditor.compute.threads import blocks
+from auditor.evidence.images.embeddings import unit
+
+NEIGHBOURS, TEMPERATURE, SMOOTHING = 20, 0.1, 0.1
+CELLS_VISITED = 4  # Few, since any near image has an opinion worth mixing in.
+SHAPE_SHARE = 0.7  # In the search for neighbours, beside 1 for the embedder's features.
+
+Opinion = Callable[[np.ndarray], np.ndarray]  # Class probabilities for some of the rows, by place.
+
+
+class Views:
+    """A linear probe on each set of features, and a vote of the nearest images."""
+
+    def __init__(
+        self,
+        features: dict[str, np.ndarray],
+        rows: np.ndarray,
+        folds: np.ndarray,
+        groups: np.ndarray,
+        cache: Cache,
+    ) -> None:
+        self.features, self.rows, self.folds = features, rows, folds
+        first, *others = features.values()
+        scale = (first[rows[:5000]].std(0) + 1e-3) ** -0.5
+        joined = cache.zeros((len(rows), sum(one.shape[1] for one in features.values())))
+        for block in blocks(len(rows)):
+            parts = [
+                unit(first[rows[block]] * scale),
+                *(SHAPE_SHARE * x[rows[block]] for x in others),
+            ]
+            joined[block] = unit(np.hstack(parts))
+        index = Index(joined, np.arange(len(rows)), CELLS_VISITED)
+        self._near, similarity = index.neighbours(NEIGHBOURS)
+        is_own = groups[self._near] == groups[:, None]
+        self._votes = softmax(np.where(is_own, -9, similarity) / TEMPERATURE, axis=1) * ~is_own
+
+    def opinions(self, labels: np.ndarray, classes: int) -> dict[str, Opinion]:
+        found: dict[str, Opinion] = {}
+        for name, vectors in self.features.items():
+            models = linear_probe.fold_models(
+                vectors, self.rows, labels, classes, self.folds, fit_twice
+            )
+            found[name] = partial(self._predict, models, vectors)
+        return found | {"neighbours": partial(self._vote, labels, classes)}
+
+    def _predict(self, models: dict, vectors: np.ndarray, places: np.ndarray) -> np.ndarray:
+        return linear_probe.predict_folds(models, vectors, self.rows[places], self.folds[places])
+
+    def _vote(self, labels: np.ndarray, classes: int, places: np.ndarray) -> np.ndarray:
+        votes = np.full((len(places), classes), SMOOTHING / classes, np.float32)
+        np.add.at(
+            votes,
+            (np.arange(len(places))[:, None], labels[self._near[places]]),
+            self._votes[places],
+        )
+        return np.asarray(votes / votes.sum(1, keepdims=True))
+
+
+def fit_twice(features: np.ndarray, labels: np.ndarray, classes: int) -> linear_probe.Linear:
+    """Again without the rows that a first, stiff fit disputes even when rarity is allowed for."""
+    first = linear_probe.fit(features, labels, classes, 2.0)(features)
+    evened = first / (np.bincount(labels, minlength=classes) + 1)
+    agreed = (first.argmax(1) == labels) | (evened.argmax(1) == labels)
+    return linear_probe.fit(features[agreed], labels[agreed], classes)
+
+
+def weigh(logs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The weights of the views' log-probabilities under which the labels are likeliest.
+
+    A share of the labels is taken to be random, so that those do not blunt every view.
+    """
+    views, size, classes = logs.shape
+    rows = np.arange(size)
+
+    def surprise(point: np.ndarray) -> tuple[float, np.ndarray]:
+        pooled, rate = softmax(np.tensordot(point[:-1], logs, 1), axis=1), point[-1]
+        given, stray = pooled[rows, labels], rate / (classes - 1)
+        likelihood = (1 - rate - stray) * given + stray
+        lead = logs[:, rows, labels] - (logs * pooled).sum(2)
+        by_weight = lead @ ((likelihood - stray) / likelihood)
+        by_rate = (((1 - given) / (classes - 1) - given) / likelihood).sum()
+        return -float(np.log(likelihood).sum()), -np.append(by_weight, by_rate)
+
+    start, bounds = [*[1.5 / views] * views, 0.05], [*[(0.02, 4)] * views, (0.002, 0.45)]
+    return np.asarray(minimize(surprise, start, jac=True, bounds=bounds).x[:-1])

@@ -1,0 +1,1 @@
+"""Images of one object, person or shoot, where nobody has said which those are."""

@@ -1,0 +1,44 @@
+import numpy as np
+from scipy.special import log_softmax
+
+from auditor.cache import Cache
+from auditor.evidence.data.label_views import Views, weigh
+from auditor.evidence.images.embeddings import unit
+from fixtures import datasets
+from fixtures.audits import flagged, run_check
+
+CHECK = "data/label-noise"
+
+
+def test_the_view_that_knows_the_labels_gets_the_weight():
+    rng = np.random.default_rng(0)
+    labels, logits = rng.integers(0, 4, 500), rng.normal(size=(2, 500, 4))
+    logits[1] += 3 * np.eye(4)[labels]
+    blind, seeing = weigh(log_softmax(logits, 2), labels)
+    assert seeing > 5 * blind
+
+
+def test_no_view_of_an_image_depends_on_its_own_groups_labels(tmp_path):
+    rng, rows = np.random.default_rng(0), np.arange(200)
+    features = {"content": unit(rng.normal(size=(100, 8)).repeat(2, 0).astype(np.float32))}
+    views = Views(features, rows, rows // 2 % 5, rows // 2, Cache(tmp_path))
+    labels = rng.integers(0, 3, 200)
+    before, after = (views.opinions(own, 3) for own in (labels, (labels + (rows < 2)) % 3))
+    for name in before:
+        np.testing.assert_array_equal(before[name](rows[:2]), after[name](rows[:2]))
+
+
+def test_copies_of_a_mislabelled_picture_are_one_suspect(data):
+    (wrong,) = datasets.mislabel(data, 1)
+    copy = datasets.copy(data, wrong, wrong.replace("moved", "again"))
+    result = run_check(CHECK, data)
+    assert (flagged(result, "suspects"), result.metrics["suspects"]) == ({wrong, copy}, 1)
+
+
+def test_fine_tuning_is_one_more_view_on_request(tmp_path):
+    data = datasets.healthy(tmp_path / "data", {"train": 16})
+    wrong = datasets.mislabel(data, 1)
+    result = run_check(CHECK, data, fine_tune="yes", look="quick")
+    assert result.metrics["weight_fine-tuning"] > 0
+    assert flagged(result, "suspects") == set(wrong)
+    assert "weight_fine-tuning" not in run_check(CHECK, data, device="cpu").metrics
