@@ -9,11 +9,11 @@ from scipy.special import softmax
 
 from auditor.cache import Cache
 from auditor.compute import linear_probe
-from auditor.compute.knn import Index
+from auditor.compute.knn import Index, is_exact
 from auditor.compute.threads import blocks
 from auditor.evidence.images.embeddings import unit
 
-NEIGHBOURS, TEMPERATURE, SMOOTHING = 20, 0.1, 0.1
+NEIGHBOURS, NEIGHBOURS_IF_LARGE, TEMPERATURE, SMOOTHING = 50, 20, 0.07, 0.03
 CELLS_VISITED = 4  # Few, since any near image has an opinion worth mixing in.
 SHAPE_SHARE = 0.7  # In the search for neighbours, beside 1 for the embedder's features.
 
@@ -42,7 +42,9 @@ class Views:
             ]
             joined[block] = unit(np.hstack(parts))
         index = Index(joined, np.arange(len(rows)), CELLS_VISITED)
-        self._near, similarity = index.neighbours(NEIGHBOURS)
+        self._near, similarity = index.neighbours(
+            NEIGHBOURS if is_exact(len(rows)) else NEIGHBOURS_IF_LARGE
+        )
         is_own = groups[self._near] == groups[:, None]
         self._votes = softmax(np.where(is_own, -9, similarity) / TEMPERATURE, axis=1) * ~is_own
 

@@ -31,7 +31,8 @@ optimizer-rebuilt scheduler-twice decay-too-steep validated-on-train subset-drop
 jitter-after-normalize loose-test-not-scaled metric-never-reset best-saved-and-aliased"""
 QUICK_HEALTHY = """from-scratch lightning accumulation normalization-in-model multi-head
 train-scored-too best-saved worker-seeds-from-torch unscaled-then-clipped close-normalization
-late-explanation best-restored folds-start-anew adversarial shape-check-first scheduler-starts-later"""
+late-explanation best-restored folds-start-anew adversarial
+shape-check-first scheduler-starts-later"""
 
 
 class Enough(BaseException):
