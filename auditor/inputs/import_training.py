@@ -24,7 +24,7 @@ class TrainingOnImport(BaseException):
     def finished(self, module: str, name: str) -> dict[str, Any]:
         """The module's names so far, or none if the rest of its code would still change `name`."""
         for names, file, line in self._modules:
-            if module in (names["__name__"], file):
+            if module == names["__name__"] or Path(module).absolute() == Path(file).absolute():
                 body = ast.parse(Path(file).read_bytes()).body
                 rest = (statement for statement in body if (statement.end_lineno or 0) >= line)
                 return {} if any(_changes(statement, name) for statement in rest) else names

@@ -14,8 +14,8 @@ def test_the_view_that_knows_the_labels_gets_the_weight():
     rng = np.random.default_rng(0)
     labels, logits = rng.integers(0, 4, 500), rng.normal(size=(2, 500, 4))
     logits[1] += 3 * np.eye(4)[labels]
-    blind, seeing = weigh(log_softmax(logits, 2), labels)
-    assert seeing > 5 * blind
+    blind, seeing = weigh(log_softmax(logits, 2), labels, ["content", "shape"])
+    assert seeing > 4 * blind
 
 
 def test_no_view_of_an_image_depends_on_its_own_groups_labels(tmp_path):

@@ -16,17 +16,17 @@ PILLOW_LIMIT = 2 * 89_478_485  # Above twice its default MAX_IMAGE_PIXELS, Pillo
 PIXEL_FAULTS = {
     "turned": (
         "an EXIF rotation that `Image.open` ignores, so the model sees them sideways or mirrored",
-        "image = PIL.ImageOps.exif_transpose(PIL.Image.open(path)).convert('RGB')",
+        "import PIL.ImageOps\n\nimage = PIL.ImageOps.exif_transpose(PIL.Image.open(path)).convert('RGB')",
     ),
     "clipped": (
         "16-bit or float pixels that `convert('RGB')` clips to white or black",
-        "low, high = {}  # One range for the whole dataset.\n"
+        "import numpy as np\nimport PIL.Image\n\nlow, high = {}  # One range for the whole dataset.\n"
         "pixels = (np.asarray(PIL.Image.open(path), np.float32) - low) / (high - low)\n"
         "image = PIL.Image.fromarray((pixels.clip(0, 1) * 255).astype(np.uint8)).convert('RGB')",
     ),
     "hidden_colours": (
         "transparency that `convert('RGB')` drops, which changes what the model sees",
-        "rgba = PIL.Image.open(path).convert('RGBA')\n"
+        "import PIL.Image\n\nrgba = PIL.Image.open(path).convert('RGBA')\n"
         "white = PIL.Image.new('RGBA', rgba.size, 'white')\n"
         "image = PIL.Image.alpha_composite(white, rgba).convert('RGB')",
     ),
@@ -62,7 +62,7 @@ def check(samples: Samples, scan: Scan) -> Outcome:
             continue
         if len(rows := np.flatnonzero(scan.facts[fault])):
             message = f"{wording.count(len(rows), 'image')} {wording.have(len(rows))} {fact}."
-            code = code.format(scan.ranges.get(scan.facts["mode"][rows[0]][0]))
+            code = code.format(scan.ranges.get(scan.facts["mode"][rows[0]][0], (0, 65535)))
             shown = gallery("How these images should look", [strip(samples, rows)])
             fix = "Open images with this code, both in training and in production."
             findings.append(
@@ -156,7 +156,7 @@ def _unopenable(samples: Samples, scan: Scan) -> Iterator[Finding]:
             f"limit of {PILLOW_LIMIT:,} pixels, so `Image.open` would raise "
             "DecompressionBombError."
         )
-        code = f"PIL.Image.MAX_IMAGE_PIXELS = {pixels.max()}"
+        code = f"import PIL.Image\n\nPIL.Image.MAX_IMAGE_PIXELS = {pixels.max()}"
         yield Finding(
             Status.WARNED, "too-large", message, "Shrink them, or raise the limit.", code, huge
         )

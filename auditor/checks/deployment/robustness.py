@@ -57,8 +57,8 @@ def check(robustness: Robustness, model_or_probe: ModelOrProbe, *, drop: Share =
         risk = f"With {_title(mildest[0])}, the {falls} to {_accuracy(mildest[0])}."
         results = wording.listing((f"to {_accuracy(t)} with {_title(t)}" for t in mildest), 3)
         augmentations = {corruption.name: corruption.augmentation for corruption in CORRUPTIONS}
-        code = ["# from torchvision.transforms import v2"]
-        code += [f"{augmentations[t.name]}," for t in mildest[:SHOWN]]
+        code = ["from torchvision.transforms import v2", "", "augmentations = ["]
+        code += [*(f"    {augmentations[t.name]}," for t in mildest[:SHOWN]), "]"]
         strips = [
             Strip([Tile(*one) for one in t.broken], f"With {_title(t)}") for t in mildest[:SHOWN]
         ]

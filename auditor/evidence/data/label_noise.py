@@ -126,7 +126,9 @@ def _judge(
         given, own = labels[part], (np.arange(len(part)), labels[part])
         if noise is None:
             step = -(-logs[0].size // noise_model.MOST_CELLS)
-            weights = weigh(logs[:, ::step].astype(float), given[::step]).astype(np.float32)
+            weights = weigh(logs[:, ::step].astype(float), given[::step], opinions).astype(
+                np.float32
+            )
         probabilities[part] = seen = softmax(np.tensordot(weights, logs, 1), axis=1)
         noise = noise or noise_model.fit_noise(seen, given, is_presence)
         posterior = noise.posterior(seen, given)

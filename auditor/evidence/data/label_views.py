@@ -1,6 +1,6 @@
 """Independent opinions on each label, none of which has seen that label or its group's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,8 @@ from auditor.evidence.images.embeddings import unit
 NEIGHBOURS, NEIGHBOURS_IF_LARGE, TEMPERATURE, SMOOTHING = 50, 20, 0.07, 0.03
 CELLS_VISITED = 4  # Few, since any near image has an opinion worth mixing in.
 SHAPE_SHARE = 0.7  # In the search for neighbours, beside 1 for the embedder's features.
+
+USUAL, PULL = {"content": 1.0, "shape": 0.3, "neighbours": 0.6, "fine-tuning": 0.6}, 1000
 
 Opinion = Callable[[np.ndarray], np.ndarray]  # Class probabilities for some of the rows, by place.
 
@@ -78,13 +80,15 @@ def fit_twice(features: np.ndarray, labels: np.ndarray, classes: int) -> linear_
     return linear_probe.fit(features[agreed], labels[agreed], classes)
 
 
-def weigh(logs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def weigh(logs: np.ndarray, labels: np.ndarray, names: Iterable[str]) -> np.ndarray:
     """The weights of the views' log-probabilities under which the labels are likeliest.
 
-    A share of the labels is taken to be random, so that those do not blunt every view.
+    A share of the labels is taken to be random, so that those do not blunt every view. In a
+    small set the weights stay near the usual ones, or a view that happens to excuse a few wrong
+    labels would take over.
     """
     views, size, classes = logs.shape
-    rows = np.arange(size)
+    rows, usual, pull = np.arange(size), np.array([USUAL[name] for name in names]), PULL / size
 
     def surprise(point: np.ndarray) -> tuple[float, np.ndarray]:
         pooled, rate = softmax(np.tensordot(point[:-1], logs, 1), axis=1), point[-1]
@@ -93,7 +97,9 @@ def weigh(logs: np.ndarray, labels: np.ndarray) -> np.ndarray:
         lead = logs[:, rows, labels] - (logs * pooled).sum(2)
         by_weight = lead @ ((likelihood - stray) / likelihood)
         by_rate = (((1 - given) / (classes - 1) - given) / likelihood).sum()
-        return -float(np.log(likelihood).sum()), -np.append(by_weight, by_rate)
+        away = point[:-1] - usual
+        value = pull * away @ away - np.log(likelihood).sum()
+        return float(value), np.append(2 * pull * away - by_weight, -by_rate)
 
-    start, bounds = [*[1.5 / views] * views, 0.05], [*[(0.02, 4)] * views, (0.002, 0.45)]
+    start, bounds = [*usual, 0.05], [*[(0.02, 4)] * views, (min(3 / size, 0.2), 0.45)]
     return np.asarray(minimize(surprise, start, jac=True, bounds=bounds).x[:-1])

@@ -41,7 +41,7 @@ def quality(side=200, **measured):
 
 def find_outliers(scores, **measured):
     found = OutlierScores(first(scores, 1), np.arange(400), np.ones(400), 5, 1.0, 1.0)
-    return outliers.check(PETS, found, make_quality(**measured))
+    return outliers.check(PETS, found, make_quality(**measured), frozenset())
 
 
 def unreadable(samples, rows):

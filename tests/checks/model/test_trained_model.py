@@ -140,7 +140,8 @@ def test_robustness_names_what_hurts_with_code_that_runs(healthy, model):
     result = run_check("deployment/robustness", healthy, model=model, transform=models.transform())
     assert max(value for name, value in result.metrics.items() if "strong" in name) >= 0.15
     assert result.metrics["drop:mild JPEG"] < 0.15
-    augment = v2.Compose(eval(f"[{result.findings[0].code}]", {"v2": v2}))
+    exec(result.findings[0].code, pasted := {})
+    augment = v2.Compose(pasted["augmentations"])
     assert augment(torch.zeros(3, 32, 32, dtype=torch.uint8)).shape == (3, 32, 32)
 
 
