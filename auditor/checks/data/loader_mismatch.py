@@ -16,11 +16,13 @@ PILLOW_LIMIT = 2 * 89_478_485  # Above twice its default MAX_IMAGE_PIXELS, Pillo
 PIXEL_FAULTS = {
     "turned": (
         "an EXIF rotation that `Image.open` ignores, so the model sees them sideways or mirrored",
-        "import PIL.ImageOps\n\nimage = PIL.ImageOps.exif_transpose(PIL.Image.open(path)).convert('RGB')",
+        "import PIL.ImageOps\n\n"
+        "image = PIL.ImageOps.exif_transpose(PIL.Image.open(path)).convert('RGB')",
     ),
     "clipped": (
         "16-bit or float pixels that `convert('RGB')` clips to white or black",
-        "import numpy as np\nimport PIL.Image\n\nlow, high = {}  # One range for the whole dataset.\n"
+        "import numpy as np\nimport PIL.Image\n\n"
+        "low, high = {}  # One range for the whole dataset.\n"
         "pixels = (np.asarray(PIL.Image.open(path), np.float32) - low) / (high - low)\n"
         "image = PIL.Image.fromarray((pixels.clip(0, 1) * 255).astype(np.uint8)).convert('RGB')",
     ),

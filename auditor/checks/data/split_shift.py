@@ -11,7 +11,7 @@ from auditor.inputs.samples import Samples
 from auditor.results import Finding, Outcome, Share, Status
 
 FIX = "If this is unintended, add such images to train, or pool the data and split it again."
-BY_GROUP = "Keep the split by group. More objects or people in train would narrow the gap."
+BY_GROUP = "If this is unintended, add such images to train, and keep each group in one split."
 
 
 def check(
