@@ -1,5 +1,6 @@
 import shlex
 from collections.abc import Iterator
+from itertools import islice, product
 
 import numpy as np
 from scipy.stats import mannwhitneyu
@@ -35,10 +36,11 @@ def check(
     cap its accuracy at half, and two classes that are swapped in val make a good model look bad.
 
     How it is measured: it warns of names that stand for no label, and of two names that differ only
-    in case, spacing, a plural or one letter, unless the views of data/label-noise tell their images
-    apart. It warns of any two classes that those views tell apart with an AUC of at most `mixed`,
-    though both stand out from the other classes. It also warns if a probe that is trained on train
-    takes the held-out images of two or more classes for each other.
+    in case, spacing, a plural or one letter, or of which only one is in train, unless the views of
+    data/label-noise tell their images apart. It warns of any two classes that those views tell
+    apart with an AUC of at most `mixed`, though both stand out from the other classes. It also
+    warns if a probe that is trained on train takes the held-out images of two or more classes for
+    each other.
 
     When it is wrong: two classes may differ in a detail that frozen features miss.
 
@@ -49,17 +51,30 @@ def check(
     names, pairs = target.classes, _Pairs(label_noise if target.task.exclusive else None)
     spelled = [pair for pair in same_words(names) if (pairs.auc(*pair) or 0) < DISTINCT]
     spelled += [
-        pair for pair in near_words(names) if pair not in spelled and (pairs.auc(*pair) or 1) < SLIP
+        pair
+        for pair in dict.fromkeys([*near_words(names), *_split_apart(samples, target)])
+        if pair not in spelled and (pairs.auc(*pair) or 1) < SLIP
     ]
     alike = [pair for pair in pairs.confused(mixed) if pair not in spelled]
     for kind, found, fact in (
-        ("spellings", spelled, "seem to be two spellings of one class"),
-        ("mixed", alike, "look the same to a probe that tells both from the other classes"),
+        ("spellings", spelled, "seem to be two names for one class"),
+        ("mixed", alike, "cannot be told apart, though both differ clearly from the other classes"),
     ):
         if found:
             findings.append(_merging(samples, target, kind, found, fact))
     summary = f"The {wording.count(len(names), 'class', 'classes')} have distinct, real names."
     return Outcome(findings[0].message if findings else summary, findings=findings)
+
+
+def _split_apart(samples: Samples, target: Target) -> list[tuple[int, int]]:
+    """A class that only train has, with one that train lacks."""
+    train, held_out = (
+        target.counts((samples.splits == "train") == side) > 0 for side in (True, False)
+    )
+    pairs = product(
+        np.flatnonzero(train & ~held_out).tolist(), np.flatnonzero(held_out & ~train).tolist()
+    )
+    return [(min(pair), max(pair)) for pair in islice(pairs, 400)]
 
 
 def _rows(target: Target, k: int) -> np.ndarray:

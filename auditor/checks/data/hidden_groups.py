@@ -33,7 +33,8 @@ def check(
     linear probe's cross-validated accuracy with and without the groups kept together.
 
     When it is wrong: mass products look the same without being one object, and if production will
-    see these very objects, the score is fair. Small or plain pictures have too few key points.
+    see these very objects, the score is fair. Small or plain pictures have too few key points, and
+    photos or scans of one person from different days seldom match.
 
     How to fix it: give the column as `--group-column`, or let `audit fix --resplit` make splits
     that keep the groups together.
@@ -52,11 +53,13 @@ def check(
         findings[0].cost = mixed - apart if mixed - apart >= LEAST_COST else None
     if not findings and samples.drawn_from:
         raise Unavailable("A sample holds too little of each group; audit without --sample.")
-    summary = "No groups were found beyond duplicates and those that you named."
+    summary = "No group was found to join train with val or test, beyond any duplicates."
+    if not samples.has_splits:
+        summary = "No groups were found, beyond any duplicates."
+    if not samples.groups:
+        summary += " Pictures alone rarely give away a person or patient; --group-column does."
     if findings:
         summary = findings[0].message
-    elif hidden_groups.found:
-        summary = "The images fall into groups, which the splits keep apart."
     return Outcome(summary, metrics, findings, columns={"hidden_group": hidden_groups.ids})
 
 
@@ -78,7 +81,9 @@ def _finding(samples: Samples, one: Grouping, among: int) -> Finding:
         message = f"{counted} share {what} with {other}, and images that share it look alike."
     if one.source == "column":
         fix = f"Give `--group-column {shlex.quote(one.name)}`, which keeps each group in one split."
-    if not samples.has_splits:
+    if samples.has_splits:
+        message += " Duplicates are not counted."
+    else:
         message += " A random split would put such groups on both sides."
     pairs = zip(one.rows, one.partners, strict=True)
     strips = (Strip([tile(samples, a, samples.has_splits), tile(samples, b)]) for a, b in pairs)

@@ -15,7 +15,7 @@ from auditor.results import Finding, Outcome, Share, Status
 
 # People err most on hard images, where no view is sure. So in a set that is known to be noisy, the
 # threshold is lowered by this factor where cleanlab flags the label too.
-CLEANLAB_FACTOR, NOISY_RATE = 0.3, 0.02
+CLEANLAB_FACTOR, NOISY_RATE = 0.5, 0.02
 CALIBRATED_STRENGTH = 0.9  # From here, the benchmark's claims of 90% came true that often.
 NEARLY = 0.1  # From this multiple of the threshold, a label was nearly flagged.
 LEAST_RECALL = 0.3  # Below this, the probe cannot check a class's labels.
@@ -50,7 +50,7 @@ def check(
     that each label is wrong; the mean of these is the estimated error rate. If `--look` chose the
     low embedding resolution, uncertain images are embedded again at a higher one. An image is
     flagged when its probability reaches `probability` and the views agree that its label is not the
-    likeliest. Where over 2% of the labels are wrong, 0.3 times that is enough if cleanlab's
+    likeliest. Where over 2% of the labels are wrong, half of that is enough if cleanlab's
     confident learning flags it too. The check warns when `warn_share` of the labels are flagged,
     and gives a note below that. Nothing is flagged in a class that the views rarely recognise, or
     in held-out images that show a distribution shift. Nothing at all is flagged if their estimated
@@ -96,8 +96,9 @@ def check(
     if len(flagged):
         copies = f" ({len(rows):,} files, counting copies)" * (len(rows) > len(flagged))
         message = (
-            f"{len(flagged):,} of {total:,} images{copies} {wording.are(len(flagged))} probably "
-            f"mislabelled. The estimated label error rate is {wording.percent(rate)}."
+            f"{len(flagged):,} of {total:,} {'distinct ' * (len(assessed) > total)}images{copies} "
+            f"{wording.are(len(flagged))} probably mislabelled. The estimated label error rate is "
+            f"{wording.percent(rate)}."
         )
         held_out = assessed[samples.splits[assessed] != "train"]
         error_rate = float(chance[held_out].mean()) if len(held_out) else rate
@@ -105,7 +106,8 @@ def check(
         cost = error_rate if error_rate >= LEAST_COST else None
         if cost:
             message += (
-                f" Even a perfect model would score only about {1 - cost:.1%} on these labels."
+                f" Even a perfect model would score only about {1 - cost:.1%} on "
+                f"{'the held-out' if len(held_out) else 'these'} labels."
             )
         status = Status.WARNED if len(flagged) >= warn_share * total else Status.NOTED
         fix = "Review them, most likely errors first, and relabel those that are wrong."
@@ -120,7 +122,7 @@ def check(
         summary += f" You chose to keep {wording.count(confirmed, 'label')}."
     if noise.weights:
         shares = (f"{name} {share:.0%}" for name, share in noise.weights.items())
-        summary += f" The views were weighed as {wording.listing(shares)}."
+        summary += f" The weights of the opinions that were combined: {wording.listing(shares)}."
     if noise.seen_again:
         again = wording.count(noise.seen_again, "uncertain image")
         summary += f" A second pass embedded {again} at a higher resolution."

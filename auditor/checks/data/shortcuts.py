@@ -89,6 +89,10 @@ def _weigh(
             f" On {size} images, a linear probe scores {kept:.0%}, and {reversed_:.0%} when they "
             f"are given {_name(one)} of the other classes."
         )
+        finding.message += (
+            " So a frozen model does not lean on it, though a fine-tuned one may."
+            * (reversed_ >= kept)
+        )
         finding.cost = max(0.0, kept - reversed_) or None
 
 

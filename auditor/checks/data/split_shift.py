@@ -2,7 +2,7 @@ import numpy as np
 
 from auditor import wording
 from auditor.checks.galleries import gallery, strip
-from auditor.evidence.data.class_shift import ClassRecall, swapped
+from auditor.evidence.data.class_shift import ClassRecall, dropped, swapped
 from auditor.evidence.data.split_shift import SplitDifference
 from auditor.evidence.groups.hidden import HiddenGroups
 from auditor.evidence.images import properties
@@ -10,8 +10,7 @@ from auditor.evidence.images.scan import Scan
 from auditor.inputs.samples import Samples
 from auditor.results import Finding, Outcome, Share, Status
 
-FIX = "If this is unintended, add such images to train, or pool the data and split it again."
-BY_GROUP = "If this is unintended, add such images to train, and keep each group in one split."
+FIX = "If this is unintended, add such images to train. Keep each object or person in one split."
 
 
 def check(
@@ -42,8 +41,8 @@ def check(
 
     When it is wrong: a test set that is meant to come from production should differ from train.
 
-    How to fix it: add images from the held-out source to train, or pool the data and split it
-    again.
+    How to fix it: add images from the held-out source to train. Do not mix splits that were made by
+    patient or object.
     """
 
     found_groups = hidden_groups.found if hidden_groups else []
@@ -56,19 +55,19 @@ def check(
         message = f"{fact} {how or 'Brightness, colour and size are similar; the content differs.'}"
         strips = [strip(samples, rows, f"In {split}", True), strip(samples, train, "In train")]
         exhibit = gallery(f"Images from {split} beside images from train", strips)
-        return Finding(
-            Status.WARNED, split, message, BY_GROUP if is_by_group else FIX, exhibits=[exhibit]
-        )
+        return Finding(Status.WARNED, split, message, FIX, exhibits=[exhibit])
 
     findings, metrics = [], {}
     for found in split_differences:
         difference, split = found.difference, found.split
         metrics[f"p_value_{split}"] = difference.p_value
         metrics[f"separability_{split}"] = difference.separability
-        here = (one for own in class_recalls.values() for one in own if one.split == split)
-        dropped = [one for one in here if one.has_dropped(class_recall, class_drop)]
-        renamed = {one.label for one in swapped(dropped)}  # data/class-names speaks of those.
-        shifts = [one for one in dropped if one.label not in renamed]
+        here = [
+            dropped([one for one in own if one.split == split], class_recall, class_drop)
+            for own in class_recalls.values()
+        ]
+        renamed = {id(one) for own in here for one in swapped(own)}  # data/class-names has those.
+        shifts = [one for own in here for one in own if id(one) not in renamed]
         if shifts:
             recalls = wording.listing(
                 f"{wording.percent(shift.recall)} of {shift.label} in {split}, against "
@@ -85,7 +84,7 @@ def check(
             lost = sum(len(shift.rows) * (shift.train_recall - shift.recall) for shift in shifts)
             findings[-1].rows, findings[-1].cost = rows, lost / (samples.splits == split).sum()
         elif (
-            not dropped
+            not renamed
             and difference.p_value <= p_value
             and difference.separability >= separability
         ):

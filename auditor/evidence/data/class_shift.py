@@ -49,7 +49,7 @@ def class_shifts(
 ) -> list[ClassRecall]:
     """Those that data/split-shift reports, whose labels no other check should blame."""
     limits = [config.threshold("data/split-shift", key) for key in ("class_recall", "class_drop")]
-    return [one for one in class_recalls[target.name] if one.has_dropped(*limits)]
+    return dropped(class_recalls[target.name], *limits)
 
 
 def _recalls(
@@ -92,6 +92,15 @@ def _recalls(
             yield ClassRecall(
                 split, target.classes[k], rows, known, recall, usual, beyond_chance, taken_for
             )
+
+
+def dropped(recalls: list[ClassRecall], most: float, drop: float) -> list[ClassRecall]:
+    """Of classes that are swapped, it is enough that one has surely dropped."""
+    sure = {one.split for one in swapped(recalls) if one.has_dropped(most, drop)}
+    exchanged = {(one.split, one.label) for one in swapped(recalls) if one.split in sure}
+    return [
+        one for one in recalls if one.has_dropped(most, drop) or (one.split, one.label) in exchanged
+    ]
 
 
 def swapped(shifts: list[ClassRecall]) -> list[ClassRecall]:

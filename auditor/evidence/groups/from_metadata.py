@@ -24,7 +24,7 @@ LEAST_GROUPS, LEAST_GROUPED, LARGEST = 8, 0.2, 0.25  # The last two are shares o
 MOST_PAIRS, MOST_COLUMNS, PARTS = 600, 30, 4
 # How often a pair of one group must be more alike than a control, and beyond how many errors.
 LEAST_WINS, LEAST_WINS_IF_NAMED, LEAST_Z = 0.68, 0.56, 3.5
-SHOOT_SECONDS = 300
+SHOOT_SECONDS, LEAST_SUBCLASS = 300, 12
 ORDINALS = ("first", "second", "third", "fourth")
 
 
@@ -36,6 +36,8 @@ def metadata_groupings(
     for source, name, values, least in _candidates(samples, facts):
         ids = _partition(values)
         wins = _wins(ids, likeness, known) if _is_shaped_like_groups(ids[likeness.rows]) else 0.0
+        if source in ("names", "folders") and _are_subclasses(values, ids, likeness.kinds):
+            continue
         # Of two that pass, the one that groups more images is the real one, or holds it.
         score = (wins - 0.5) * (sizes(ids) > 1).mean()
         if wins >= least and score > best.get(source, (0.0,))[0]:
@@ -78,17 +80,17 @@ def _candidates(
         yield (
             "names",
             f"the {start} of the file name",
-            [_coded("_".join(own[: n + 1])) for own in words],
+            ["_".join(own[: n + 1]) for own in words],
             LEAST_WINS,
         )
         if n:
             yield (
                 "names",
                 f"the {ORDINALS[n]} part of the file name",
-                [_coded("".join(own[n : n + 1])) for own in words],
+                ["".join(own[n : n + 1]) for own in words],
                 LEAST_WINS,
             )
-    yield "folders", "the folder", [_coded(path.parent.name) for path in paths], LEAST_WINS
+    yield "folders", "the folder", [path.parent.name for path in paths], LEAST_WINS
     if facts["taken"].any():
         order = np.lexsort((facts["taken"], facts["camera"]))
         taken, camera = facts["taken"][order], facts["camera"][order]
@@ -97,8 +99,12 @@ def _candidates(
         yield "times", "the camera and the time", shoots[np.argsort(order)].tolist(), LEAST_WINS
 
 
-def _coded(text: str) -> str:
-    return text if re.search(r"\d", text) else ""
+def _are_subclasses(values: Sequence[str], ids: np.ndarray, kinds: np.ndarray) -> bool:
+    """Such as breeds: words, each for many images that are all of one class."""
+    is_worded = np.mean([not re.search(r"\d", value) for value in values[:1000]]) > 0.5
+    return bool(
+        is_worded and (kinds[ids] == kinds).mean() > 0.9 and np.median(sizes(ids)) >= LEAST_SUBCLASS
+    )
 
 
 def _partition(values: Sequence[str]) -> np.ndarray:

@@ -17,6 +17,7 @@ from auditor.evidence.groups.local_features import Matcher
 
 FIRST, MOST, CONTROLS = 40, 120, 40  # Pairs that are tried.
 LEAST_SHARE, P_VALUE = 0.12, 0.001  # Confirmed beyond the controls.
+CONTROL_RANK = 10
 USUAL = 0.02  # Even a set without groups has that share of such pairs.
 LOW_END, LINKS = 0.1, 3  # The quantile of the confirmed pairs' likeness, and links of each image.
 
@@ -95,12 +96,16 @@ class PictureGroups:
         return _Trial(found, float(np.quantile(best[rows[:MOST][found]], LOW_END)))
 
     def _control(self, rows: np.ndarray) -> float:
-        """The share confirmed with the nearest image of another class, as by a shared backdrop."""
+        """The share confirmed with a near image of another class, as by a shared backdrop.
+
+        Not with the very nearest, which may be the same person under another label.
+        """
         pool, kinds = self.likeness.rows[:5000], self.likeness.kinds
         is_other = (kinds[rows, None] != kinds[pool]) & (self.known[rows, None] != self.known[pool])
         scores = np.where(is_other, self.vectors[rows] @ self.vectors[pool].T, -1)
-        has_other = is_other.any(1)
-        found = self.matcher.confirms(rows[has_other], pool[scores.argmax(1)][has_other])
+        has_other = is_other.sum(1) > CONTROL_RANK
+        others = pool[np.argsort(-scores, axis=1)[:, min(CONTROL_RANK, len(pool) - 1)]]
+        found = self.matcher.confirms(rows[has_other], others[has_other])
         return float(found.mean()) if len(found) else 0.0
 
     def _linked(self, scores: np.ndarray, threshold: float) -> np.ndarray:

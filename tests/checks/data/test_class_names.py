@@ -62,3 +62,9 @@ def test_swapped_classes_are_one_finding(tmp_path):
         (data / "val" / old).rename(data / "val" / new)
     report = auditor.audit(data, select=[CHECK, "data/split-shift", "data/label-noise"])
     assert [(c.id, f.kind) for c, f in report.ranked_findings()] == [(CHECK, "swapped-in-val")]
+
+
+def test_a_class_under_another_name_in_val(tmp_path):
+    data = datasets.healthy(tmp_path / "data", {"train": 60, "val": 40})
+    (data / "val" / FIRST).rename(data / "val" / "zeppelin")
+    assert kinds(run_check(CHECK, data)) == {"spellings": "warned"}

@@ -30,7 +30,11 @@ def dataset(root, split_of=None, told=""):
     (root / "images").mkdir(parents=True)
     rows, numbers = [], iter(np.random.default_rng(0).permutation(1000))
     for thing, view in np.ndindex(OBJECTS, VIEWS):
-        name = f"images/p{thing}_{view}.jpg" if told == "names" else f"images/{next(numbers)}.jpg"
+        name = (
+            f"images/{chr(97 + thing)}_{view}.jpg"
+            if told == "names"
+            else f"images/{next(numbers)}.jpg"
+        )
         tags = Image.Exif()
         if told == "times":
             taken = f"2020:01:{1 + thing:02} 10:00:{view:02}"
@@ -63,7 +67,7 @@ def test_a_split_by_image_is_one_finding_from_the_best_witness(tmp_path, told):
 def test_a_split_by_object_passes_and_is_not_told_to_pool(tmp_path):
     report = run_report([CHECK, "data/split-shift"], dataset(tmp_path / "data", by_object)[0])
     assert report[CHECK].status == "passed"
-    assert "keep apart" in report[CHECK].summary
+    assert report.samples["hidden_group"].nunique() < 2 * OBJECTS
     assert not [one for one in report["data/split-shift"].findings if "pool" in one.fix]
 
 

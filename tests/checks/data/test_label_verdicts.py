@@ -76,7 +76,7 @@ def test_labels_are_flagged_from_even_odds_and_the_likeliest_comes_first():
 
 
 def test_cleanlab_lowers_the_threshold_only_in_a_noisy_set():
-    chances, sure = {1: 0.16, 2: 0.14, 3: 0.16}, dict.fromkeys(range(20, 40), 1.0)
+    chances, sure = {1: 0.26, 2: 0.24, 3: 0.26}, dict.fromkeys(range(20, 40), 1.0)
     assert kinds(noise(chances, disputed=[1, 2])) == {}
     assert rows_of(noise(chances | sure, disputed=[1, 2]), "suspects") == [*sure, 1]
 
