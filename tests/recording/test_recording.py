@@ -234,3 +234,11 @@ def test_a_finished_training_is_not_told_to_train():
     report = watched(net())
     assert report.run.trained
     assert "to train" not in verdict(report)
+
+
+def test_the_curves_of_a_watched_training_come_before_its_findings(tmp_path):
+    with auditor.watch() as watch:
+        train(net())
+    page = watch.report.save(tmp_path / "report").read_text()
+    assert page.index('id="measured-model/fit"') < page.index('class="overview-columns"')
+    assert page.count('id="measured-model/fit"') == 1

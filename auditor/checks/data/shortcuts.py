@@ -35,8 +35,8 @@ def check(
     format and JPEG quality then warn. The corners, the border and columns of the label table may be
     real signal, so they warn at `marked_lift` and are noted below it. Colour and background are
     only ever noted. A shortcut in the images with 85% accuracy or more comes first, and in the
-    headline. For its cost, a linear probe is scored on held-out images that were given the corners,
-    border, size or quality of the other classes.
+    headline. For its cost, a linear probe gets the shortcut beside each image's features, and is
+    scored again with the shortcut exchanged between that class and the others.
 
     When it is wrong: a correlation that also holds in production is real signal, as with a flower's
     colour.
@@ -60,8 +60,8 @@ def check(
         status = Status.WARNED if spurious else Status.NOTED
         findings.append(_finding(samples, scan, shortcuts, spurious or predictive, status, lift))
         findings[0].exhibits.append(chart)
-    if visible := [one for one in spurious if not one.is_column]:
-        _weigh(findings[0], visible, shortcuts, reversal)
+    if spurious and not spurious[0].is_column:  # A model never sees a column.
+        _weigh(findings[0], spurious[0], shortcuts, reversal)
     summary = (
         f"The strongest candidate for a shortcut is {_name(ranked[0])}, with a lift of "
         f"{ranked[0].lift.max():.2f} (0 is chance, 1 is perfect)."
@@ -75,25 +75,16 @@ def check(
     return Outcome(summary, metrics, findings, [] if findings else [chart])
 
 
-def _weigh(
-    finding: Finding, visible: list[Shortcut], shortcuts: Shortcuts, reversal: Reversal
-) -> None:
-    first = visible[0]
-    if first.accuracy >= STRONG:
-        name = shortcuts.classes[first.lift.argmax()]
-        finding.headline = f"{name} can be told by {_name(first)} alone"
-    tried = ((one, reversal(one)) for one in visible)
-    if found := next(((one, scores) for one, scores in tried if scores), None):
-        one, (kept, reversed_, size) = found
-        finding.message += (
-            f" On {size} images, a linear probe scores {kept:.0%}, and {reversed_:.0%} when they "
-            f"are given {_name(one)} of the other classes."
-        )
-        finding.message += (
-            " So a frozen model does not lean on it, though a fine-tuned one may."
-            * (reversed_ >= kept)
-        )
-        finding.cost = max(0.0, kept - reversed_) or None
+def _weigh(finding: Finding, shortcut: Shortcut, shortcuts: Shortcuts, reversal: Reversal) -> None:
+    if shortcut.accuracy >= STRONG:
+        name = shortcuts.classes[shortcut.lift.argmax()]
+        finding.headline = f"{name} can be told by {_name(shortcut)} alone"
+    kept, exchanged = reversal(shortcut)
+    finding.message += (
+        f" A linear probe that can see it scores {kept:.0%}, and {exchanged:.0%} once it is "
+        "exchanged between this class and the others."
+    )
+    finding.cost = max(0.0, kept - exchanged) or None
 
 
 def _is_spurious(shortcut: Shortcut, shortcuts: Shortcuts, marked_lift: float) -> bool:

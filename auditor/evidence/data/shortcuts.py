@@ -29,6 +29,7 @@ class Shortcut:
     chance: float  # What the best class's lift reaches under 99 of 100 shufflings of the labels.
     accuracy: float  # Balanced, for the best class against the rest.
     examples: np.ndarray  # Rows of the best class, the most telling first.
+    scores: np.ndarray  # (rows, classes): what it says of each image, held out.
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,9 @@ def shortcuts(
         accuracy = (guess[own].mean() + 1 - guess[~own].mean()) / 2
         examples = rows[own][np.argsort(-score[own])]
         found.append(
-            Shortcut(names[n], n >= len(names) - len(columns), lift, chance, accuracy, examples)
+            Shortcut(
+                names[n], n >= len(names) - len(columns), lift, chance, accuracy, examples, scores
+            )
         )
     return Shortcuts([target.classes[k] for k in judged], rows, present, found, is_sampled)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from auditor.cache import Cache
 from auditor.compute import linear_probe
@@ -62,20 +63,26 @@ def hidden_groups(
     ]
     found, ids = list[Grouping](), rows
     for one in filter(None, candidates):
-        if not len(one.rows) or (ids[one.rows] == ids[one.partners]).mean() < 0.5:
-            found.append(one)
+        if len(one.rows) and (ids[one.rows] == ids[one.partners]).mean() >= 0.5:
+            continue
+        found.append(one)
         wider = joined(ids, np.column_stack([rows, one.ids]))
-        # Together they may chain most images into one group, which could not be split.
-        ids = (
-            wider
-            if sizes(joined(wider, np.column_stack([rows, groups.ids]))).max()
-            <= max(LARGEST * len(rows), sizes(groups.ids).max())
-            else ids
-        )
+        # Together they may chain most of a class into one group, which could not be split.
+        if len(found) == 1 or _largest_share(wider, groups, likeness) <= max(
+            0.5, _largest_share(ids, groups, likeness)
+        ):
+            ids = wider
     crosses = any(len(one.rows) for one in found)
     return HiddenGroups(
         found, ids, _scores(samples, scan, features, groups, ids) if crosses else None
     )
+
+
+def _largest_share(ids: np.ndarray, groups: Groups, likeness: Likeness) -> float:
+    """Of a class in one group, on average over the classes."""
+    together = joined(ids, np.column_stack([np.arange(len(ids)), groups.ids]))
+    counts = pd.Series(together).groupby(likeness.kinds).value_counts(normalize=True)
+    return float(counts.groupby(level=0).max().mean())
 
 
 def _scores(

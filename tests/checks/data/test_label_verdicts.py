@@ -44,13 +44,13 @@ def baselines(size, wrong=(), backbone_probe=None):
 def shortcut(lifts, chance=0.1):
     """`lifts` gives how well some features predict cats. "site" is a column of the label table."""
     found = [
-        Shortcut(name, name == "site", np.array([lift, 0, 0]), chance, 0.9, np.arange(200))
+        Shortcut(name, name == "site", np.array([lift, 0, 0]), chance, 0.9, np.arange(200), None)
         for name, lift in {"colour": 0.0, **lifts}.items()
     ]
     target = PETS.targets[0]
     present = np.eye(3, dtype=bool)[target.labels]
     evidence = Shortcuts(list(target.classes), np.arange(600), present, found, False)
-    return shortcuts.check(PETS, make_scan(PETS), evidence, lambda _: (0.95, 0.6, 64))
+    return shortcuts.check(PETS, make_scan(PETS), evidence, lambda _: (0.95, 0.6))
 
 
 def association(is_sick):
@@ -103,7 +103,7 @@ def test_a_strong_shortcut_comes_before_a_costlier_warning():
         noise(dict.fromkeys(range(9), 1)).findings,
     )
     assert strong.headline == "cat can be told by the corners alone"
-    assert "60% when they are given the corners" in strong.message
+    assert "60% once it is exchanged" in strong.message
     assert strong.urgency < replace(labels, cost=0.9).urgency
 
 

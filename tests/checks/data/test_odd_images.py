@@ -68,7 +68,8 @@ def test_a_class_that_is_marked_is_a_shortcut(data, shortcut, change):
     edit(data, of_first_class(data), change)
     result = run_check("data/shortcuts", data)
     assert kinds(result) == {shortcut: "warned"}
-    assert FIRST in result.findings[0].message
+    assert FIRST in result.findings[0].headline
+    assert result.findings[0].cost > 0.1
 
 
 def test_a_table_column_can_be_the_shortcut(data):
@@ -106,3 +107,18 @@ def test_plain_shapes_are_not_copies_of_each_other(tmp_path):
         (tmp_path / shape).mkdir(exist_ok=True)
         image.save(tmp_path / shape / f"{number}.png")
     assert run_check("data/duplicates", tmp_path).metrics["groups"] == 0
+
+
+def test_a_strong_shortcut_is_in_the_verdict(data):
+    edit(data, of_first_class(data), marked)
+    report = run_report("data/shortcuts", data)
+    assert report.to_dict()["verdict"].endswith(f"but {FIRST} can be told by the corners alone")
+
+
+def test_one_harmless_leak_fails_without_saying_that_scores_mean_little(data):
+    datasets.leak(data, 1)
+    report = run_report("data/split-leakage", data)
+    page = report.save(data.parent / "report").read_text()
+    assert report.exit_status == 1
+    assert "no measurable effect" in page
+    assert "means little" not in page
