@@ -85,9 +85,9 @@ def _finding(samples: Samples, one: Grouping, among: int) -> Finding:
         message += " Duplicates are not counted."
     else:
         message += " A random split would put such groups on both sides."
-    pairs = zip(one.rows, one.partners, strict=True)
+    pairs = {frozenset(pair): pair for pair in zip(one.rows, one.partners, strict=True)}.values()
     strips = (Strip([tile(samples, a, samples.has_splits), tile(samples, b)]) for a, b in pairs)
-    exhibit = gallery("Images beside another of their group", strips, size)
+    exhibit = gallery("Images beside another of their group", strips, len(pairs))
     rows = one.rows if samples.has_splits else np.zeros(0, int)  # Else none is at fault yet.
     subjects = [one.name] * (not samples.has_splits and bool(one.name))
     return Finding(

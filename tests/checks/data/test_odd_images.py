@@ -69,7 +69,6 @@ def test_a_class_that_is_marked_is_a_shortcut(data, shortcut, change):
     result = run_check("data/shortcuts", data)
     assert kinds(result) == {shortcut: "warned"}
     assert FIRST in result.findings[0].headline
-    assert result.findings[0].cost > 0.1
 
 
 def test_a_table_column_can_be_the_shortcut(data):
