@@ -5,18 +5,20 @@ import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from benchmarks.common import print_table
 from fixtures.zoo import BUGS, HEALTHY, Verdict, run_case, verdict
+from fixtures.zoo.in_process import run_here
 
 CASES = BUGS | HEALTHY
 
 
-def judge(name):
+def judge(name, run):
     start = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         try:
-            result = verdict(CASES[name], run_case(CASES[name], folder))
+            result = verdict(CASES[name], run(CASES[name], folder))
         except (RuntimeError, subprocess.TimeoutExpired) as error:
             result = Verdict(False, [], [], ["the run"], [], [str(error)])
     seconds = time.monotonic() - start
@@ -31,6 +33,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="cases, or 'bugs' or 'healthy' (default: all)")
     parser.add_argument("--jobs", type=int, default=1, help="cases to run at once")
+    parser.add_argument(
+        "--in-process", action="store_true", help="one at a time, without the guard"
+    )
     options = parser.parse_args()
     groups = {"bugs": BUGS, "healthy": HEALTHY}
     names = [name for word in options.names or groups for name in groups.get(word, [word])]
@@ -38,7 +43,8 @@ def main():
         parser.error(f"no case {', '.join(unknown)}; choose from {', '.join(CASES)}")
 
     with ThreadPoolExecutor(options.jobs) as pool:
-        results = dict(zip(names, pool.map(judge, names), strict=True))
+        each, run = (map, run_here) if options.in_process else (pool.map, run_case)
+        results = dict(zip(names, each(partial(judge, run=run), names), strict=True))
     rows = []
     for title, group in (("One bug", BUGS), ("Healthy", HEALTHY)):
         if own := [result for name, result in results.items() if name in group]:

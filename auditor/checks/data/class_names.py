@@ -1,32 +1,23 @@
 import shlex
 from collections.abc import Iterator
-from itertools import islice, product
 
 import numpy as np
-from scipy.stats import mannwhitneyu
 
 from auditor import wording
 from auditor.checks.galleries import gallery, strip
 from auditor.evidence.data.class_shift import ClassRecall, swapped
-from auditor.evidence.data.label_noise import LabelNoise
+from auditor.evidence.data.same_classes import SameClasses
 from auditor.exhibits import Exhibit
-from auditor.inputs.class_names import near_words, placeholders, same_words
+from auditor.inputs.class_names import placeholders
 from auditor.inputs.samples import Samples, Target
 from auditor.results import Finding, Outcome, Share, Status
-
-LEAST_COMPARED, LEAST_MIXED = (
-    5,
-    15,
-)  # Images of each class, to call two spellings, or two classes, one.
-DISTINCT, SLIP = 0.95, 0.75  # The AUCs under which the same word, and a near one, name one class.
-CLEAR = 0.9  # Two classes that are one must both stand out this well from the rest.
 
 
 def check(
     samples: Samples,
     target: Target,
     class_shifts: list[ClassRecall],
-    label_noise: LabelNoise | None = None,
+    same_classes: SameClasses,
     *,
     mixed: Share = 0.6,
 ) -> Outcome:
@@ -48,33 +39,20 @@ def check(
     then write the result with `audit fix`.
     """
     findings = [*_placeholders(samples, target), *_swapped(samples, class_shifts)]
-    names, pairs = target.classes, _Pairs(label_noise if target.task.exclusive else None)
-    spelled = [pair for pair in same_words(names) if (pairs.auc(*pair) or 0) < DISTINCT]
-    spelled += [
-        pair
-        for pair in dict.fromkeys([*near_words(names), *_split_apart(samples, target)])
-        if pair not in spelled and (pairs.auc(*pair) or 1) < SLIP
-    ]
-    alike = [pair for pair in pairs.confused(mixed) if pair not in spelled]
     for kind, found, fact in (
-        ("spellings", spelled, "seem to be two names for one class"),
-        ("mixed", alike, "cannot be told apart, though both differ clearly from the other classes"),
+        ("spellings", same_classes.spelled, "seem to be two names for one class"),
+        (
+            "mixed",
+            same_classes.mixed,
+            "cannot be told apart, though both differ clearly from the other classes",
+        ),
     ):
         if found:
             findings.append(_merging(samples, target, kind, found, fact))
-    summary = f"The {wording.count(len(names), 'class', 'classes')} have distinct, real names."
+    summary = (
+        f"The {wording.count(len(target.classes), 'class', 'classes')} have distinct, real names."
+    )
     return Outcome(findings[0].message if findings else summary, findings=findings)
-
-
-def _split_apart(samples: Samples, target: Target) -> list[tuple[int, int]]:
-    """A class that only train has, with one that train lacks."""
-    train, held_out = (
-        target.counts((samples.splits == "train") == side) > 0 for side in (True, False)
-    )
-    pairs = product(
-        np.flatnonzero(train & ~held_out).tolist(), np.flatnonzero(held_out & ~train).tolist()
-    )
-    return [(min(pair), max(pair)) for pair in islice(pairs, 400)]
 
 
 def _rows(target: Target, k: int) -> np.ndarray:
@@ -146,46 +124,4 @@ def _merging(
         f"If they are one class, merge them with `{option}`.",
         exhibits=_shown(samples, target, [k for pair in pairs for k in pair]),
         subjects=sorted({name for pair in ordered for name in pair}),
-    )
-
-
-class _Pairs:
-    """How well the out-of-fold opinions tell two classes apart."""
-
-    def __init__(self, noise: LabelNoise | None) -> None:
-        self.opinion = noise.opinion if noise else None
-
-    def auc(self, a: int, b: int, least: int = LEAST_COMPARED) -> float | None:
-        if self.opinion is None:
-            return None
-        sides = [
-            np.log(self.opinion.probabilities[self.opinion.labels == k][:, [a, b]] + 1e-9)
-            for k in (a, b)
-        ]
-        if min(map(len, sides)) < least:
-            return None
-        return _auc(*(side[:, 0] - side[:, 1] for side in sides))
-
-    def confused(self, most: float) -> Iterator[tuple[int, int]]:
-        if (opinion := self.opinion) is None:
-            return
-        mistakes = np.sort(np.column_stack([opinion.labels, opinion.predicted])[~opinion.right], 1)
-        pairs, counts = np.unique(mistakes, axis=0, return_counts=True)
-        for a, b in pairs[counts >= LEAST_MIXED / 2].tolist():
-            inside, either = (
-                np.isin(opinion.labels, (a, b)),
-                opinion.probabilities[:, [a, b]].sum(1),
-            )
-            is_clear = not inside.all() and all(
-                (opinion.labels == k).any()
-                and _auc(either[opinion.labels == k], either[~inside]) >= CLEAR
-                for k in (a, b)
-            )
-            if is_clear and (self.auc(a, b, LEAST_MIXED) or 1) <= most:
-                yield a, b
-
-
-def _auc(higher: np.ndarray, lower: np.ndarray) -> float:
-    return float(
-        mannwhitneyu(higher, lower, method="asymptotic").statistic / (len(higher) * len(lower))
     )

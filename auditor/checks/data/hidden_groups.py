@@ -73,8 +73,8 @@ def _finding(samples: Samples, one: Grouping, among: int) -> Finding:
     fix = "Make splits that keep each group together, with `audit fix --resplit`."
     if one.source == "pictures":
         message = (
-            f"{counted} seem to show the same object or shoot as {other}; local features confirm "
-            f"it for {one.confirmed[0]} of the {one.confirmed[1]} images that were tried."
+            f"{counted} seem to show the same object or shoot as {other}. In a sample of "
+            f"{one.confirmed[1]}, matching key points confirm it for {one.confirmed[0]}."
         )
     else:
         what = f"their {one.name}" if one.source == "column" else one.name

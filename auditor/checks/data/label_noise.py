@@ -8,6 +8,7 @@ from auditor.checks.galleries import gallery, most_alike, tile
 from auditor.compute.linear_probe import sampling_note
 from auditor.evidence.data.class_shift import ClassRecall
 from auditor.evidence.data.label_noise import LabelNoise
+from auditor.evidence.data.same_classes import SameClasses
 from auditor.evidence.images.features import Features
 from auditor.exhibits import Exhibit, Strip, Table
 from auditor.inputs.samples import Row, Samples, Target
@@ -17,6 +18,7 @@ from auditor.results import Finding, Outcome, Share, Status
 # threshold is lowered by this factor where cleanlab flags the label too.
 CLEANLAB_FACTOR, NOISY_RATE = 0.5, 0.02
 CALIBRATED_STRENGTH = 0.9  # From here, the benchmark's claims of 90% came true that often.
+SURE = 0.9  # From here, one view's dissent is overruled.
 NEARLY = 0.1  # From this multiple of the threshold, a label was nearly flagged.
 LEAST_RECALL = 0.3  # Below this, the probe cannot check a class's labels.
 LEAST_COST = 0.005  # A smaller accuracy cost is not stated.
@@ -33,6 +35,7 @@ def check(
     class_shifts: list[ClassRecall],
     features: Features,
     kept: frozenset[int],
+    same_classes: SameClasses,
     *,
     probability: Share = 0.5,
     warn_share: Share = 0.005,
@@ -50,11 +53,12 @@ def check(
     that each label is wrong; the mean of these is the estimated error rate. If `--look` chose the
     low embedding resolution, uncertain images are embedded again at a higher one. An image is
     flagged when its probability reaches `probability` and the views agree that its label is not the
-    likeliest. Where over 2% of the labels are wrong, half of that is enough if cleanlab's
-    confident learning flags it too. The check warns when `warn_share` of the labels are flagged,
-    and gives a note below that. Nothing is flagged in a class that the views rarely recognise, or
-    in held-out images that show a distribution shift. Nothing at all is flagged if their estimated
-    accuracy on true labels is under `least_strength`.
+    likeliest, or when it reaches 90%. Where over 2% of the labels are wrong, half of that is enough
+    if cleanlab's confident learning flags it too. The check warns when `warn_share` of the labels
+    are flagged, and gives a note below that. Nothing is flagged in a class that the views rarely
+    recognise, between two classes that seem to be one, or in held-out images that show a
+    distribution shift. Nothing at all is flagged if their estimated accuracy on true labels is
+    under `least_strength`.
 
     When it is wrong: an unusual image with the right label looks mislabelled, and a mistake that
     was made consistently looks right.
@@ -79,9 +83,11 @@ def check(
         return Outcome(message, metrics, [Finding(Status.NOTED, "weak-probe", message, fix)])
 
     wrong = np.where(np.isin(np.arange(len(judged)), noise.place[list(kept)]), 0, noise.wrong)
+    for pair in (*same_classes.spelled, *same_classes.mixed) if target.task.exclusive else ():
+        wrong[np.isin(probe.labels, pair) & np.isin(noise.suggested, pair)] = 0
     rate, total = float(wrong[judged].mean()), int(judged.sum())
     threshold = probability * np.where(noise.disputed & (rate > NOISY_RATE), CLEANLAB_FACTOR, 1)
-    flagged = np.flatnonzero(judged & noise.agreed & (wrong >= threshold))
+    flagged = np.flatnonzero(judged & (noise.agreed | (wrong >= SURE)) & (wrong >= threshold))
     flagged = flagged[np.argsort(-wrong[flagged])]
     assessed = np.flatnonzero((noise.place >= 0) & judged[noise.place])
     chance[assessed] = wrong[noise.place[assessed]]
@@ -118,6 +124,11 @@ def check(
         findings.append(finding)
     findings += _hard_classes(noise, hard)
     summary = f"{len(flagged):,} of {wording.count(total, 'image')} may be mislabelled."
+    if not metrics["calibrated"]:
+        summary += (
+            f" These classes are hard to tell apart ({wording.percent(noise.strength)} accuracy), "
+            "so errors are easily missed."
+        )
     if confirmed := int((noise.place[list(kept)] >= 0).sum()):
         summary += f" You chose to keep {wording.count(confirmed, 'label')}."
     if noise.weights:

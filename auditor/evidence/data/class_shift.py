@@ -14,7 +14,7 @@ from auditor.evidence.images.scan import Scan
 from auditor.evidence.providers import provider
 from auditor.inputs.samples import Samples, Target
 
-LEAST, MOSTLY = 8, 0.6
+LEAST, LEAST_IF_SWAPPED, MOSTLY = 8, 4, 0.6
 STRICT_Z = 3.5  # Since every class gets this test.
 
 
@@ -77,13 +77,13 @@ def _recalls(
     for split in ("val", "test"):
         in_split = unseen & (samples.splits == split)
         for k in np.flatnonzero(
-            (target.counts(in_split) >= LEAST) & (target.counts(train) >= LEAST)
+            (target.counts(in_split) >= LEAST_IF_SWAPPED) & (target.counts(train) >= LEAST)
         ):
             rows, known = np.flatnonzero(in_split & (labels == k)), train[labels[train] == k]
             recall, usual = right[rows].mean(), right[known].mean()
             # Counted by scene.
             size = len(np.unique(groups.ids[rows]))
-            beyond_chance = (
+            beyond_chance = len(rows) >= LEAST and (
                 wilson(recall * size, size, STRICT_Z)[1] < wilson(usual * len(known), len(known))[0]
             )
             rows = rows[np.argsort(right[rows], kind="stable")]
@@ -95,9 +95,10 @@ def _recalls(
 
 
 def dropped(recalls: list[ClassRecall], most: float, drop: float) -> list[ClassRecall]:
-    """Of classes that are swapped, it is enough that one has surely dropped."""
-    sure = {one.split for one in swapped(recalls) if one.has_dropped(most, drop)}
-    exchanged = {(one.split, one.label) for one in swapped(recalls) if one.split in sure}
+    """Two that are taken for each other, though train tells them apart, are no chance either."""
+    exchanged = {
+        (one.split, one.label) for one in swapped([r for r in recalls if r.train_recall >= MOSTLY])
+    }
     return [
         one for one in recalls if one.has_dropped(most, drop) or (one.split, one.label) in exchanged
     ]

@@ -11,6 +11,7 @@ from auditor.errors import NotApplicable
 from auditor.evidence.data.backbone_probe import BackboneProbe
 from auditor.evidence.data.baseline import Probe
 from auditor.evidence.data.label_noise import LabelNoise
+from auditor.evidence.data.same_classes import SameClasses
 from auditor.evidence.data.shortcuts import Shortcut, Shortcuts
 from auditor.evidence.images.embeddings import Embeddings
 from auditor.evidence.images.features import Features
@@ -22,7 +23,9 @@ PETS = make_samples(train=(200, 200, 200))
 EMBEDDER, BACKBONE = (SimpleNamespace(name=name, sha256=name) for name in ("dino", "resnet"))
 
 
-def noise(chances=None, samples=PETS, disputed=(), missed=(), strength=0.95, doubted=(), kept=()):
+def noise(
+    chances=None, samples=PETS, disputed=(), missed=(), strength=0.95, doubted=(), kept=(), same=()
+):
     """`chances` gives some rows' probability of a wrong label; the probe also misses `missed`."""
     target, rows, chances = samples.targets[0], np.arange(len(samples)), chances or {}
     wrong = np.array([chances.get(row, 0.0) for row in rows])
@@ -30,7 +33,9 @@ def noise(chances=None, samples=PETS, disputed=(), missed=(), strength=0.95, dou
     marks = np.isin(rows, disputed), ~np.isin(rows, doubted)
     found = LabelNoise(probe, wrong, probe.predicted, *marks, strength, [], 0, rows)
     features = Features(np.zeros((len(rows), 2)), None)
-    return label_noise.check(samples, target, found, [], features, frozenset(kept))
+    return label_noise.check(
+        samples, target, found, [], features, frozenset(kept), SameClasses(list(same))
+    )
 
 
 def baselines(size, wrong=(), backbone_probe=None):
@@ -82,7 +87,11 @@ def test_cleanlab_lowers_the_threshold_only_in_a_noisy_set():
 
 
 def test_a_label_that_one_view_believes_is_not_flagged():
-    assert rows_of(noise({1: 0.9, 2: 0.9}, doubted=[1]), "suspects") == [2]
+    assert rows_of(noise({1: 0.8, 2: 0.8, 3: 0.9}, doubted=[1, 3]), "suspects") == [3, 2]
+
+
+def test_no_label_is_wrong_between_two_names_for_one_class():
+    assert rows_of(noise({1: 0.9, 201: 0.9}, same=[(0, 1)]), "suspects") == [201]
 
 
 def test_kept_images_neither_count_nor_cost():

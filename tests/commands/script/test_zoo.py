@@ -1,8 +1,6 @@
 """A quick part of the zoo, in this process to spare the imports. benchmarks/scripts.py runs it
 all."""
 
-import runpy
-import sys
 from contextlib import suppress
 
 import pytest
@@ -13,10 +11,9 @@ from torch.utils.data import DataLoader, TensorDataset
 from auditor.config import Config
 from auditor.recording.conclusions import conclude
 from auditor.recording.hooks.shortened import Shortened
-from auditor.recording.hooks.skipping import Skipping
 from auditor.runner import run
-from fixtures import snippets
 from fixtures.zoo import BUGS, HEALTHY, verdict
+from fixtures.zoo.in_process import Enough, run_here, stop
 
 QUICK_BUGS = """validation-not-normalized bgr random-validation subset-loses-augmentation
 shifted-class-indices no-shuffle softmax-twice thousand-way-head head-swapped-late detached-branch
@@ -35,26 +32,10 @@ late-explanation best-restored folds-start-anew adversarial
 shape-check-first scheduler-starts-later"""
 
 
-class Enough(BaseException):
-    pass
-
-
-def stop():
-    raise Enough
-
-
 @pytest.mark.parametrize("name", [*QUICK_BUGS.split(), *QUICK_HEALTHY.split()])
-def test_the_right_check_speaks_and_no_other_fails(name, tmp_path, monkeypatch):
+def test_the_right_check_speaks_and_no_other_fails(name, tmp_path):
     case = {**BUGS, **HEALTHY}[name]
-    script, data = case.write(tmp_path)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", [str(script), str(data)])
-    with Skipping(stop) as recorder, suppress(Enough):
-        runpy.run_path(str(script), run_name="__main__")
-        recorder.finished = True
-    report = run(None, Config(), recorded=conclude(recorder))
-    snippets.run_all(finding for check in report.checks for finding in check.findings)
-    found = verdict(case, report.to_dict())
+    found = verdict(case, run_here(case, tmp_path))
     assert found.ok, found.messages
     assert case.checks or not found.warned, found.messages
 
