@@ -57,8 +57,8 @@ def check(
     if cleanlab's confident learning flags it too. The check warns when `warn_share` of the labels
     are flagged, and gives a note below that. Nothing is flagged in a class that the views rarely
     recognise, between two classes that seem to be one, or in held-out images that show a
-    distribution shift. Nothing at all is flagged if their estimated accuracy on true labels is
-    under `least_strength`.
+    distribution shift. While two classes seem to be one, only probabilities from 90% are. Nothing
+    at all is flagged if their estimated accuracy on true labels is under `least_strength`.
 
     When it is wrong: an unusual image with the right label looks mislabelled, and a mistake that
     was made consistently looks right.
@@ -87,6 +87,8 @@ def check(
         wrong[np.isin(probe.labels, pair) & np.isin(noise.suggested, pair)] = 0
     rate, total = float(wrong[judged].mean()), int(judged.sum())
     threshold = probability * np.where(noise.disputed & (rate > NOISY_RATE), CLEANLAB_FACTOR, 1)
+    if same_classes.spelled or same_classes.mixed:  # The mix-up passes for noise in all classes.
+        threshold = np.maximum(threshold, SURE)
     flagged = np.flatnonzero(judged & (noise.agreed | (wrong >= SURE)) & (wrong >= threshold))
     flagged = flagged[np.argsort(-wrong[flagged])]
     assessed = np.flatnonzero((noise.place >= 0) & judged[noise.place])

@@ -91,7 +91,7 @@ def test_a_label_that_one_view_believes_is_not_flagged():
 
 
 def test_no_label_is_wrong_between_two_names_for_one_class():
-    assert rows_of(noise({1: 0.9, 201: 0.9}, same=[(0, 1)]), "suspects") == [201]
+    assert rows_of(noise({1: 0.9, 201: 0.9, 202: 0.8}, same=[(0, 1)]), "suspects") == [201]
 
 
 def test_kept_images_neither_count_nor_cost():
