@@ -63,7 +63,12 @@ def _compare(loop: Loop, other: str) -> Outcome:
 def _never_served(loop: Loop) -> Finding | None:
     """A class that the head has an output for."""
     train, sizes = loop.phases.get("train"), loop.habits.class_sizes
-    if not train or not sizes or len(sizes) >= sum(loop.output_widths[:1]):
+    if (
+        not train
+        or not sizes
+        or loop.habits.sampler_reach
+        or len(sizes) >= sum(loop.output_widths[:1])
+    ):
         return None
     if not (absent := [name for name, index in train.stated_classes.items() if index not in sizes]):
         return None
