@@ -15,7 +15,7 @@ from auditor.evidence.groups.grouping import Grouping
 from auditor.evidence.groups.likeness import Likeness
 from auditor.evidence.groups.local_features import Matcher
 
-FIRST, MOST, CONTROLS = 40, 120, 40  # Pairs that are tried.
+FIRST, MOST, CONTROLS = 40, 120, 25  # Pairs that are tried.
 LEAST_SHARE, P_VALUE = 0.12, 0.001  # Confirmed beyond the controls.
 CONTROL_RANK = 10
 USUAL = 0.02  # Even a set without groups has that share of such pairs.
@@ -72,7 +72,8 @@ class PictureGroups:
                 partner[found],
                 counts,
             )
-        if queries is unseen and (trial := self._try(train, partner, best)):
+        # Groups inside train warn of nothing, so a smaller sample will do.
+        if queries is unseen and (trial := self._try(train[:FIRST], partner, best)):
             within = np.where(in_train[self.near] == in_train[:, None], self.scores, -1)
             return Grouping(
                 "pictures", "", self._linked(within, trial.threshold), rows[:0], rows[:0]
