@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 
 import psutil
@@ -35,7 +36,8 @@ def faulty(tmp_path_factory):
     data = datasets.healthy(tmp_path_factory.mktemp("data"), {"train": 70, "test": 20})
     datasets.leak(data, edit="flipped")
     datasets.duplicate(data)
-    datasets.mislabel(data, 6)
+    for own, other in permutations(datasets.CLASSES, 2):
+        datasets.mislabel(data, 2, f"train/{own}", f"train/{other}")
     datasets.truncate(data, folder=f"train/{datasets.CLASSES[2]}")
     return data
 

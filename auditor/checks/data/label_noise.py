@@ -39,7 +39,7 @@ def check(
     *,
     probability: Share = 0.5,
     warn_share: Share = 0.005,
-    least_strength: Share = 0.65,
+    least_strength: Share = 0.7,
 ) -> Outcome:
     """Which images are probably mislabelled, and what should their labels be?
 

@@ -56,11 +56,8 @@ class Recorder:
         self.seeded = self.other_models = self.calls_forward = False
         self.caught = ""
         self.trained_last: nn.Module | None = None
-        self.finished, self.late_crash, self.passed_over = (
-            False,
-            "",
-            "",
-        )  # For whoever runs the code to say.
+        # For whoever runs the code to say.
+        self.finished, self.late_crash, self.passed_over = False, "", ""
         self.precision, self.selection = PrecisionWatch(), SelectionWatch()
         self.reported = ReportWatch(self._scored)
         self.adapted: set[str] = set()  # How the code was run otherwise than it asks.

@@ -127,7 +127,7 @@ def test_only_wrong_held_out_labels_have_a_cost():
     assert noise({100: 1.0}, samples).findings[0].cost == pytest.approx(1 / 50)
 
 
-@pytest.mark.parametrize(("strength", "kind"), [(0.64, "weak-probe"), (0.65, "suspects")])
+@pytest.mark.parametrize(("strength", "kind"), [(0.69, "weak-probe"), (0.7, "suspects")])
 def test_a_weak_probe_flags_nothing(strength, kind):
     assert kinds(noise({1: 0.9}, strength=strength)) == {kind: "noted"}
 
