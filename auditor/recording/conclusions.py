@@ -114,9 +114,6 @@ def _evidence(
             planned_epochs=recorder.planned_epochs,
             lost_augmentation=transforms.named(lost, recorder.built),
             augmented_once=any(step in recorder.applied for step in lost),
-            finished=recorder.finished,
-            late_crash=recorder.late_crash,
-            passed_over=recorder.passed_over,
         )
         trace = trace_of(recorder, start, trials, loop, pipelines.get("train") or UNKNOWN)
         preprocessing_comparison = compare_preprocessing(
@@ -158,9 +155,11 @@ def _modes(recorder: Recorder, start: Start, trials: Trials | None) -> Modes:
             and (one.is_foreign or not one.feed or one.feed is not start.first.feed)
         )
     ]
+    is_random = bool(differs(training=False))
     return Modes(
         matter=bool(modal_layers(start.live)) or differs(training=True),
-        random_in_eval=bool(differs(training=False)),
+        random_in_eval=is_random,
+        random_at=(attempt(trials.random_line) or "") if trials and is_random else "",
         training=[one.in_train_mode for one in passes if one.trained],
         validation=[one.in_train_mode for one in passes if not one.trained],
         ends_in_validation=recorder.epochs > 1
@@ -192,8 +191,8 @@ def _losses(recorder: Recorder) -> list[LossCall]:
                 highest,
                 len(targets),
                 first.where,
-                smoothing=recorder.loss_options.get("label_smoothing") or 0.0,
-                ignored=recorder.loss_options.get("ignore_index"),
+                smoothing=recorder.losses.options.get("label_smoothing") or 0.0,
+                ignored=recorder.losses.options.get("ignore_index"),
             )
         )
     return calls

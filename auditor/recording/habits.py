@@ -7,19 +7,20 @@ import torch
 
 from auditor.evidence.setup.habits import Habits, Unread
 from auditor.recording.best_so_far import best_so_far
-from auditor.recording.census import census
+from auditor.recording.census import Served, census
 from auditor.recording.hooks.feeds import Feed
 from auditor.recording.hooks.passes import Start
 from auditor.recording.hooks.recorder import Recorder
 from auditor.recording.seeding import seeding
-from auditor.recording.splits import role_of, survey_splits
+from auditor.recording.splits import role_of, survey_splits, train_scorings
 
 
 def habits_of(recorder: Recorder, start: Start, is_guarded: bool) -> Habits:
-    held_out, class_sizes, trains_on = survey_splits(recorder, is_guarded)
-    weights, weights_at = recorder.class_weights or (torch.zeros(0), "")
     train = start.first.feed
-    sampler_weights, sampler_reach = _sampling(train)
+    trained = census(train.loader, is_guarded) if train else None
+    held_out, class_sizes, trains_on = survey_splits(recorder, trained, is_guarded)
+    weights, weights_at = recorder.losses.class_weights or (torch.zeros(0), "")
+    sampler_weights, sampler_reach = _sampling(train, trained)
     half_weights = any(
         p.dtype == torch.float16 and p.requires_grad for p in start.live.parameters()
     )
@@ -38,10 +39,7 @@ def habits_of(recorder: Recorder, start: Start, is_guarded: bool) -> Habits:
         ),
         learned_from=_learned_from(recorder, train),
         unread=_unread(recorder),
-        scores_train=any(
-            one.feed is train and not (one.has_gradients or one.is_late or one.is_foreign)
-            for one in recorder.passes
-        ),
+        scores_train=any(not one.is_late for one in train_scorings(recorder)),
         rescored=next(
             (
                 "training" if one.feed.trains else "validation"
@@ -82,14 +80,16 @@ def _learned_from(recorder: Recorder, train: Feed | None) -> str:
     return ""
 
 
-def _sampling(train: Feed | None) -> tuple[list[float], tuple[int, int] | None]:
+def _sampling(
+    train: Feed | None, trained: list[Served] | None
+) -> tuple[list[float], tuple[int, int] | None]:
     sampler = train and train.loader.sampler
     if not train or not isinstance(sampler, torch.utils.data.WeightedRandomSampler):
         return [], None
     weights, size = sampler.weights.cpu().numpy(), len(train.loader.dataset)
     if len(weights) < size:
         return [], (len(weights), size)
-    labels = [one.label for one in census(train.loader, False) or ()]
+    labels = [one.label for one in trained or ()]
     if not labels or None in labels:
         return [], None
     known = np.array(labels, int)

@@ -52,3 +52,32 @@ def stores(nodes: list[Any], name: str) -> list[Any]:
         if (isinstance(getattr(node, "ctx", None), ast.Store) and ast.unparse(node) == name)
         or (isinstance(node, ast.arg) and node.arg == name)
     ]
+
+
+def origin(frame: FrameType, name: str) -> str:
+    """Where a variable got its value, followed into the file's function that returned it."""
+    file, line = frame.f_code.co_filename, frame.f_lineno
+    nodes = nodes_of(file)
+    functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
+
+    def scope(at: int) -> Any:
+        return next((one for one in functions[::-1] if holds(one, at)), None)
+
+    for _ in range(3):
+        made = [
+            node
+            for node in nodes
+            if isinstance(node, ast.Assign | ast.AugAssign) and node.lineno <= line
+            if scope(node.lineno) is scope(line) and stores(list(ast.walk(node)), name)
+        ]
+        if not made:
+            break
+        last = max(made, key=lambda node: node.lineno)
+        line, called = last.lineno, ast.unparse(getattr(last.value, "func", last))
+        ending: Any = next((one.body[-1] for one in functions if one.name == called), None)
+        if not (isinstance(last, ast.Assign) and isinstance(ending, ast.Return) and ending.value):
+            break
+        taken, given = (getattr(one, "elts", [one]) for one in (last.targets[0], ending.value))
+        returned = dict(zip(map(ast.unparse, taken), map(ast.unparse, given), strict=False))
+        line, name = ending.lineno, returned.get(name, "")
+    return place(file, line)

@@ -15,6 +15,7 @@ from auditor.inputs.spelling import is_only_split, split_named
 from auditor.recording import items
 from auditor.recording.census import Served, census, indices
 from auditor.recording.hooks.feeds import Feed
+from auditor.recording.hooks.passes import Pass
 from auditor.recording.hooks.recorder import Recorder
 from auditor.recording.loaders import base_dataset
 
@@ -48,13 +49,12 @@ def scored_feeds(recorder: Recorder) -> list[Feed]:
 
 
 def survey_splits(
-    recorder: Recorder, may_interrupt: bool
+    recorder: Recorder, trained: list[Served] | None, may_interrupt: bool
 ) -> tuple[list[HeldOut], dict[int, int], str]:
     """Also the size of each class in training, if every label is known, and its folder's split."""
     train = recorder.start and recorder.start.first.feed
     if not train:
         return [], {}, ""
-    trained = census(train.loader, may_interrupt)
     order, found = list(recorder.feeds.values()), []
     for feed in scored_feeds(recorder):
         one = _compare(feed, census(feed.loader, may_interrupt), trained)
@@ -63,10 +63,7 @@ def survey_splits(
             carried = any(earlier.continues for earlier in order[: order.index(feed)])
             found.append(replace(one, carried=carried, **_coverage(feed, one.size)))
     other_role = role_of(name for name in train.names if role_of([name]) != "train")
-    is_scored = any(
-        one.feed is train and not (one.has_gradients or one.is_foreign) for one in recorder.passes
-    )
-    if not found and is_scored and other_role and trained:
+    if not found and train_scorings(recorder) and other_role and trained:
         found = [HeldOut(train.where, other_role, "", len(trained), len(trained))]
     labels = [one.label for one in trained or ()]
     sizes = Counter(label for label in labels if label is not None)
@@ -75,6 +72,16 @@ def survey_splits(
         {} if None in labels else dict(sizes),
         _folder_of(trained[0].file if trained else "")[0],
     )
+
+
+def train_scorings(recorder: Recorder) -> list[Pass]:
+    """The passes over the training loader that only score it."""
+    train = recorder.start and recorder.start.first.feed
+    return [
+        one
+        for one in recorder.passes
+        if one.feed is train and not (one.has_gradients or one.is_foreign)
+    ]
 
 
 def _coverage(feed: Feed, size: int) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Finds torchvision's transforms in a loader's dataset, so that findings can cite their lines."""
+"""Finds the transforms in a loader's dataset, so that findings can cite their lines."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -27,7 +27,7 @@ def steps_of(feed: Feed) -> list[nn.Module]:
         step
         for steps in _lists(feed.loader.dataset, 0)
         for step in steps
-        if isinstance(step, nn.Module)
+        if isinstance(step, nn.Module) or _is_albumentation(step)
     ]
 
 
@@ -49,7 +49,13 @@ def _lists(value: Any, depth: int) -> Iterator[list[Any]]:
 
 
 def is_random(step: nn.Module) -> bool:
-    return bool(RANDOM.search(type(step).__name__)) and getattr(step, "p", 1) != 0
+    chance = getattr(step, "p", 1)
+    is_drawn = RANDOM.search(type(step).__name__) or (_is_albumentation(step) and chance < 1)
+    return bool(is_drawn) and chance != 0
+
+
+def _is_albumentation(step: Any) -> bool:
+    return type(step).__module__.startswith("albumentations.augmentations")
 
 
 def called(steps: Iterable[nn.Module], pattern: str) -> list[nn.Module]:

@@ -1,14 +1,17 @@
 """Experiments on a copy of the user's model as it was before its first update."""
 
 import functools
+import sys
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
+from itertools import takewhile
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from auditor.compute import linear_probe
 from auditor.compute.splitting import deal_folds
@@ -18,7 +21,9 @@ from auditor.evidence.setup.experiments import Trainable
 from auditor.evidence.setup.pipeline import Pipeline
 from auditor.evidence.setup.trace import BATCH, OVERFIT_SIZE, FirstLoss
 from auditor.inputs.tasks import task_of
+from auditor.inputs.user_code import is_users
 from auditor.recording.hooks.passes import Start, duplicate
+from auditor.recording.hooks.patches import frames, line_of
 from auditor.recording.tensors import as_logits, logits_in, mapped
 
 LEAST_FOR_COST = 24
@@ -80,6 +85,25 @@ class Trials:
         model, images = self._copy()[0], self.start.images[:BATCH]
         first, second = (self.run(model.train(mode), images)[0] for mode in (False, training))
         return bool((first - second).abs().max() > 1e-3 * first.abs().max())
+
+    @torch.no_grad()
+    def random_line(self) -> str:
+        """Where the user's model first draws random numbers in eval mode."""
+        model, here, lines = self._copy()[0].eval(), sys._getframe(), list[str]()
+
+        class Draws(TorchDispatchMode):
+            def __torch_dispatch__(
+                self, func: Any, _: Any, args: Any = (), kwargs: Any = None
+            ) -> Any:
+                # Attention has the tag for a dropout that is mostly off.
+                if torch.Tag.nondeterministic_seeded in func.tags and "attention" not in str(func):
+                    inside = takewhile(lambda frame: frame is not here, frames())
+                    lines.extend(line_of(one) for one in inside if is_users(one.f_code.co_filename))
+                return func(*args, **(kwargs or {}))
+
+        with Draws():
+            self.run(model, self.start.images[:2])
+        return next(iter(lines), "")
 
     def overfit(self, labels: list[Tensor], pretrained: bool) -> tuple[np.ndarray, np.ndarray]:
         """At a reduced size if the model takes one."""

@@ -56,6 +56,13 @@ def check(
     summary = "No group was found to join train with val or test, beyond any duplicates."
     if not samples.has_splits:
         summary = "No groups were found, beyond any duplicates."
+    if few := {int(row) for one in hidden_groups.found for row in one.rows}:
+        summary = (
+            f"Only {len(few):,} of {among:,} {'held-out ' * samples.has_splits}images seem to "
+            f"share a group with {'train' if samples.has_splits else 'another'}, which is too few "
+            "to warn of."
+        )
+        metrics["grouped_share"] = len(flagged or few) / among
     if not samples.groups:
         summary += " Pictures alone rarely give away a person or patient; --group-column does."
     if findings:

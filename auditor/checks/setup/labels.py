@@ -2,7 +2,7 @@ from collections import Counter
 from math import comb
 
 from auditor import wording
-from auditor.errors import NotApplicable
+from auditor.errors import Unavailable
 from auditor.evidence.setup.loop import Loop, Phase, located
 from auditor.results import Finding, Outcome, Share, Status
 
@@ -43,7 +43,7 @@ def check(loop: Loop, *, torn_share: Share = 0.3) -> Outcome:
     classes = classes.union(*(folders[name] for name in torn if not torn[name]))
     judged = {name: share for name, share in torn.items() if folders[name] <= classes}
     if not judged:
-        raise NotApplicable(
+        raise Unavailable(
             "The images do not come from class folders, by which to tell their labels."
         )
     findings = [

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from auditor import wording
-from auditor.errors import NotApplicable
+from auditor.errors import NotApplicable, Unavailable
 from auditor.evidence.setup.habits import HeldOut, Misreport
 from auditor.evidence.setup.loop import Loop, located
 from auditor.results import Finding, Outcome, Status
@@ -57,7 +57,8 @@ def check(loop: Loop) -> Outcome:
     partial = {f.kind: f for one in habits.held_out if one.role != "train" for f in _coverage(one)}
     findings += partial.values()
     if not findings and not habits.accuracy_seen:
-        raise NotApplicable("No validation accuracy was recognised in what the script shows.")
+        reason = Unavailable if loop.modes.validation else NotApplicable
+        raise reason("No validation accuracy was recognised in what the script shows.")
     summary = "The validation accuracy that the script shows fits its outputs and labels."
     return Outcome(findings[0].message if findings else summary, findings=findings)
 

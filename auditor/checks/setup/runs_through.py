@@ -45,7 +45,8 @@ def check(loop: Loop) -> Outcome:
     if not loop.updates.steps:
         raise Unavailable("No optimizer step was seen.")
     gaps = ["validation"] * (loop.is_users and not loop.modes.validation)
-    gaps += [f"`{one.name}`" for one in loop.habits.unread if not loop.finished][:1]
+    unreached = [f"`{one.name}`" for one in loop.habits.unread if not loop.finished]
+    gaps += (unreached or ["the end of the script"] * (loop.finished is False))[:1]
     gaps += ["every model but the first"] * loop.other_models
     validated = "validation" if loop.modes.validation else "no validation"
     how = f", {wording.listing(loop.adapted)}" if loop.adapted else ""

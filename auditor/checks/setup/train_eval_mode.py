@@ -1,6 +1,6 @@
 from auditor.checks.setup._shared import FROZEN_SHARE
 from auditor.errors import NotApplicable, Unavailable
-from auditor.evidence.setup.loop import Loop
+from auditor.evidence.setup.loop import Loop, located
 from auditor.results import Finding, Outcome, Status
 
 
@@ -25,8 +25,8 @@ def check(loop: Loop) -> Outcome:
     loop.need_own_loop()
     if modes.random_in_eval:
         message = (
-            f"The model{loop.at('forward')} gives random outputs even in eval mode, so its "
-            "validation score is noisy and too low."
+            f"The model{located(modes.random_at) or loop.at('model', 'forward')} gives random "
+            "outputs even in eval mode, so its validation score is noisy and too low."
         )
         fix = "Apply its dropout or noise only when `self.training` is true."
         code = "x = torch.nn.functional.dropout(x, 0.5, training=self.training)"

@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from auditor.commands.script import colab
 from auditor.commands.script.notebook import run_notebook
 from auditor.errors import AuditError
-from auditor.evidence.setup.loop import CUT_SHORT
+from auditor.evidence.setup.loop import CUT_SHORT, Loop
 from auditor.guard import imports
 from auditor.guard.child import Child
 from auditor.recording import source
+from auditor.recording.hooks.patches import Patches, users_traceback
 
 if TYPE_CHECKING:
     from auditor.recording.hooks.shortened import Shortened
@@ -51,75 +52,106 @@ class Ending:
 
 
 def run(child: Child, command: Sequence[str], is_module: bool, attempt: Attempt) -> NoReturn:
-    import torch
+    sys.argv = list(command)
+    execution = _Execution(child, attempt)
+    _adapt(attempt, execution.has_gpu, execution.recorder.adapted)
+    execution.run(command[0], is_module)
 
+
+def _adapt(attempt: Attempt, has_gpu: bool, adapted: set[str]) -> None:
+    """Stands in for the screen, the other processes and the GPU."""
     from auditor.commands.script import cuda_on_cpu, one_process
-    from auditor.recording.conclusions import conclude
-    from auditor.recording.hooks.patches import Patches, users_traceback
-    from auditor.recording.hooks.shortened import Shortened
-    from auditor.recording.hooks.skipping import Skipping
-    from auditor.recording.splits import files_and_labels
 
-    sys.argv, has_gpu = list(command), torch.cuda.is_available()
-
-    def stop(crash: str = "", doubt: str = "") -> NoReturn:
-        signal.alarm(0)
-        recorder.__exit__()
-        crash, recorder.caught = (
-            child.guard.as_users(text).replace(f"{Path.cwd()}/", "")
-            for text in (crash, recorder.caught)
-        )
-        ending = Ending(crash, {}, recorder.gave_up, has_gpu)
-        try:
-            ending = replace(ending, evidence=conclude(recorder, crash, doubt, is_guarded=True))
-            child.finish(
-                replace(ending, data=files_and_labels(recorder)) if attempt.with_data else ending
-            )
-        except AuditError as error:
-            child.finish(ending, str(error))
-
-    def settled() -> None:
-        signal.signal(signal.SIGALRM, lambda *_: stop())
-        signal.alarm(LAST_SECONDS)
-
-    def is_forgiven(error: BaseException, only_draws: bool = False) -> bool:
-        """Once the training has shown enough, code may fail for the epochs that were skipped."""
-        if only_draws and not recorder.start and not NEEDS_CUDA.search(str(error)):
-            recorder.passed_over = recorder.passed_over or users_traceback(error)
-            return True
-        if not (isinstance(recorder, Skipping) and recorder.is_settled):
-            return False
-        if not late_errors and _is_misspelling(error) and not isinstance(error, ImportError):
-            recorder.late_crash = users_traceback(error)
-        late_errors.append(error)
-        return True
-
-    late_errors: list[BaseException] = []
     patches = Patches()
-    recorder = (
-        Skipping(stop, attempt.whole, settled)
-        if attempt.to_the_end
-        else Shortened(stop, attempt.whole)
-    )
-    for name in ("imshow", "waitKey", "namedWindow", "destroyAllWindows"):  # Nobody is watching.
+    for name in ("imshow", "waitKey", "namedWindow", "destroyAllWindows"):
         imports.replace(f"cv2:{name}", lambda _: lambda *_, **__: -1)
-    one_process.patch(patches, recorder.adapted)
+    one_process.patch(patches, adapted)
     if attempt.launched:
         one_process.as_launched()
     if attempt.cuda_on_cpu and not has_gpu:
-        recorder.adapted.add("on the CPU in place of CUDA")
+        adapted.add("on the CPU in place of CUDA")
         cuda_on_cpu.patch(patches)
-    recorder.__enter__()
-    try:
-        _execute(command[0], is_module, is_forgiven)
-        recorder.finished = not late_errors
-    except SystemExit as exit:
-        if exit.code and not is_forgiven(exit):
-            stop(f"The script exited with {exit.code!r}.", _doubt(exit, recorder, child))
-    except Exception as error:
-        if not is_forgiven(error):
-            stop(users_traceback(error), _doubt(error, recorder, child))
-    stop()
+
+
+class _Execution:
+    def __init__(self, child: Child, attempt: Attempt) -> None:
+        import torch
+
+        from auditor.recording.hooks.shortened import Shortened
+        from auditor.recording.hooks.skipping import Skipping
+
+        self.child, self.attempt, self.has_gpu = child, attempt, torch.cuda.is_available()
+        self.recorder = (
+            Skipping(self.stop, attempt.whole, self._set_alarm)
+            if attempt.to_the_end
+            else Shortened(self.stop, attempt.whole)
+        )
+        self.finished = self.has_late_error = False
+        self.late_crash = self.passed_over = ""
+
+    def run(self, script: str, is_module: bool) -> NoReturn:
+        self.recorder.__enter__()
+        try:
+            try:
+                _execute(script, is_module, self._is_forgiven)
+            except SystemExit as exit:
+                if exit.code:
+                    raise
+            self.finished = not self.has_late_error
+        except (Exception, SystemExit) as error:
+            if not self._is_forgiven(error):
+                is_exit = isinstance(error, SystemExit)
+                crash = (
+                    f"The script exited with {error.args[0]!r}."
+                    if is_exit
+                    else users_traceback(error)
+                )
+                self.stop(crash, _doubt(error, self.recorder, self.child))
+        self.stop()
+
+    def stop(self, crash: str = "", doubt: str = "") -> NoReturn:
+        from auditor.recording.conclusions import conclude
+        from auditor.recording.splits import files_and_labels
+
+        signal.alarm(0)
+        (recorder := self.recorder).__exit__()
+        crash, recorder.caught = (
+            self.child.guard.as_users(text).replace(f"{Path.cwd()}/", "")
+            for text in (crash, recorder.caught)
+        )
+        ending = Ending(crash, {}, recorder.gave_up, self.has_gpu)
+        try:
+            ending = replace(ending, evidence=conclude(recorder, crash, doubt, is_guarded=True))
+            if isinstance(loop := ending.evidence["loop"], Loop):
+                ending.evidence["loop"] = replace(
+                    loop,
+                    finished=self.finished,
+                    late_crash=self.late_crash,
+                    passed_over=self.passed_over,
+                )
+            self.child.finish(
+                replace(ending, data=files_and_labels(recorder))
+                if self.attempt.with_data
+                else ending
+            )
+        except AuditError as error:
+            self.child.finish(ending, str(error))
+
+    def _set_alarm(self) -> None:
+        signal.signal(signal.SIGALRM, lambda *_: self.stop())
+        signal.alarm(LAST_SECONDS)
+
+    def _is_forgiven(self, error: BaseException, only_draws: bool = False) -> bool:
+        """Once the training has shown enough, code may fail for the epochs that were skipped."""
+        if only_draws and not self.recorder.start and not NEEDS_CUDA.search(str(error)):
+            self.passed_over = self.passed_over or users_traceback(error)
+            return True
+        if not self.recorder.is_settled:
+            return False
+        if not (self.has_late_error or isinstance(error, ImportError)) and _is_misspelling(error):
+            self.late_crash = users_traceback(error)
+        self.has_late_error = True
+        return True
 
 
 def _execute(
@@ -147,9 +179,7 @@ def _doubt(error: BaseException, recorder: "Shortened", child: Child) -> str:
             return f"its {path.name} went to a scratch folder, where not every library finds it"
     if recorder.adapted and NEEDS_CUDA.search(str(error)):
         return "it was run without a GPU"
-    is_cut = any(feed.cut for feed in recorder.feeds.values()) or getattr(
-        recorder, "skipped", False
-    )
+    is_cut = any(feed.cut for feed in recorder.feeds.values()) or recorder.skipped
     return CUT_SHORT if is_cut and not _is_misspelling(error) else ""
 
 

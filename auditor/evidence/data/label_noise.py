@@ -58,8 +58,9 @@ def label_noise(
     usable, exclusive = scan.readable & target.labelled, target.task.exclusive
     for shift in class_shifts:
         usable[shift.rows] = False
+    junk = placeholders(target.classes)
     if exclusive:
-        usable &= ~np.isin(target.labels, placeholders(target.classes))
+        usable &= ~np.isin(target.labels, junk)
     enough = target.counts(groups.one_each(usable, groups.scene)) >= LEAST_PER_CLASS
     usable &= enough[target.labels] if exclusive else True
     # Copies under one label are one suspect, and one witness for the others.
@@ -84,10 +85,13 @@ def label_noise(
         found = _judge(opinions, labels, classes, cache)
     else:
         found = _one_by_one(views, labels, enough, cache)
-    junk = placeholders(target.classes)
     return LabelNoise(
         Predictions(target, rows, found.probabilities, "in cross-validation"),
-        *found[1:6],
+        wrong=found.wrong,
+        suggested=found.suggested,
+        disputed=found.disputed,
+        agreed=found.agreed,
+        strength=found.strength,
         too_small=[
             name for k, name in enumerate(target.classes) if not enough[k] and k not in junk
         ],

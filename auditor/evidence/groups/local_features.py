@@ -20,18 +20,14 @@ class Matcher:
         self._shards = cache.shards("key-points", code_version(__name__, *working_copies.CODE))
 
     def confirms(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        pairs = {
-            f"{self._scan.keys[a]} {self._scan.keys[b]}": (a, b)
-            for a, b in zip(first.tolist(), second.tolist(), strict=True)
-        }
+        rows = list(zip(first.tolist(), second.tolist(), strict=True))
+        keys = [f"{self._scan.keys[a]} {self._scan.keys[b]}" for a, b in rows]
+        pairs = dict(zip(keys, rows, strict=True))
         known = {key: self._shards.get(key) for key in pairs}
         missing = [key for key, stored in known.items() if not stored]
         found = threaded(lambda key: b"%d" % self._inliers(*pairs[key]), missing)
         self._shards.put(new := dict(zip(missing, found, strict=True)))
         counts = known | new
-        keys = (
-            f"{self._scan.keys[a]} {self._scan.keys[b]}" for a, b in zip(first, second, strict=True)
-        )
         return np.array([int(counts[key] or 0) >= LEAST_INLIERS for key in keys], bool)
 
     def _find_points(self, row: int) -> tuple[np.ndarray, np.ndarray]:

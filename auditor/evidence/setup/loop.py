@@ -173,6 +173,7 @@ class Modes:
     validation: list[bool]
     came_back: bool  # Training went on after a validation that followed training.
     ends_in_validation: bool = False  # No training follows one in a real run either.
+    random_at: str = ""  # The user's line that draws random numbers in eval mode.
 
 
 @dataclass(frozen=True)
@@ -208,7 +209,7 @@ class Loop:
     planned_epochs: int | None = None
     lost_augmentation: str = ""  # A random transform that reaches no training batch,
     augmented_once: bool = False  # and whether it was applied before the training.
-    finished: bool = False  # The script was followed to its end.
+    finished: bool | None = None  # Whether a script was followed to its end.
     passed_over: str = ""  # The traceback of a notebook's cell that only draws.
     late_crash: str = ""  # A traceback from after the training, which the audit cannot have caused.
 

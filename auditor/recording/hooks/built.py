@@ -48,6 +48,10 @@ class Built:
         hooks.observe(WeightsEnum, "get_state_dict", self._fetch_weights)
         hooks.observe(DataLoader, "__init__", self._loader)
         hooks.observe(Dataset, "__setattr__", self._set_on_dataset)
+        hooks.on_import(
+            "albumentations.core.transforms_interface",
+            lambda module: hooks.observe(module.BasicTransform, "__init__", self._transform),
+        )
         hooks.observe(torch.optim.Optimizer, "__init__", self.optimizer)
         for scheduler in (schedulers.LRScheduler, schedulers.ReduceLROnPlateau):
             hooks.observe(scheduler, "__init__", self._scheduler)
@@ -66,6 +70,10 @@ class Built:
                 self.by_hand.add(module)
         if is_transform and len(self.transforms) < 200:
             self.transforms.append(module)
+
+    def _transform(self, transform: Any, /, *_: Any, **__: Any) -> Hook:
+        yield
+        self.modules[transform] = users_line()
 
     def _fetch_weights(self, weights: Any, /, *_: Any, **__: Any) -> Hook:
         self.torchvision_weights = self.torchvision_weights or weights

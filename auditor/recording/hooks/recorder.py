@@ -9,27 +9,25 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.optim import optimizer as optimizers
 from torch.utils.data import DataLoader, DistributedSampler
 
 from auditor.inputs.user_code import is_users
-from auditor.recording.hooks import passes
+from auditor.recording.hooks import fastai, passes
 from auditor.recording.hooks.built import Built
 from auditor.recording.hooks.curves import TALLIED_EPOCHS, Curves
-from auditor.recording.hooks.fastai import as_torch_loader
 from auditor.recording.hooks.feeds import Batches, Feed, length_of, names_of, sizes_of
 from auditor.recording.hooks.isolation import Hook, Hooks
-from auditor.recording.hooks.passes import Inspection, Pass, Start, Taken
+from auditor.recording.hooks.losses import LossWatch
+from auditor.recording.hooks.passes import Inspection, Pass, Start
 from auditor.recording.hooks.patches import frames, users_frames, users_line, users_traceback
 from auditor.recording.hooks.precision import PrecisionWatch
 from auditor.recording.hooks.reported import ReportWatch
 from auditor.recording.hooks.selection import SelectionWatch
 from auditor.recording.hooks.steps import Steps
 from auditor.recording.readings import Scored
-from auditor.recording.tensors import images_in, logits_in, nature, tensors_in
+from auditor.recording.tensors import images_in, logits_in, tensors_in
 
-LOSSES = ("cross_entropy", "nll_loss", "binary_cross_entropy", "binary_cross_entropy_with_logits")
 KEPT_PASSES = 200
 _optimizers: Any = optimizers
 
@@ -50,25 +48,21 @@ class Recorder:
         self._epochs: set[int] = set()  # Of its loader, those in which it learned.
         self.backward_passes = 0  # Late ones too.
         self.files: dict[str, None] = {}  # Of the user's code that led to the training.
-        self.loss_options: dict[str, Any] = {}
         self.applied: dict[nn.Module, bool] = {}  # Transforms, and whether to a loader's batches.
         self.other_backward_passes = 0  # Of models that get no images.
         self.seeded = self.other_models = self.calls_forward = False
         self.caught = ""
         self.trained_last: nn.Module | None = None
-        # For whoever runs the code to say.
-        self.finished, self.late_crash, self.passed_over = False, "", ""
         self.precision, self.selection = PrecisionWatch(), SelectionWatch()
         self.reported = ReportWatch(self._scored)
         self.adapted: set[str] = set()  # How the code was run otherwise than it asks.
-        self.class_weights: tuple[Tensor, str] | None = None
+        self.losses = LossWatch(self._latest, self.steps)
         self.feed: Feed | None = None
         self._is_new_batch = False  # No backward pass has followed it yet.
-        self._fastai_loaders: dict[int, tuple[Any, Any]] = {}
         self._pending: list[Pass] = []  # Since the last backward pass or batch.
         self._starts: list[Start] = []
         self._inspection: Inspection | None = None
-        self._depth, self._in_loss, self._thread = 0, False, threading.get_ident()
+        self._depth, self._thread = 0, threading.get_ident()
 
     def enough(self, feed: Feed) -> bool:
         return False
@@ -89,12 +83,10 @@ class Recorder:
     def __enter__(self) -> "Recorder":
         observe = self.hooks.observe
         observe(nn.Module, "__call__", self._call)
-        for watch in (self.built, self.precision, self.selection, self.reported):
+        for watch in (self.built, self.precision, self.selection, self.reported, self.losses):
             watch.observe(self.hooks)
         observe(torch.autograd, "backward", self._backward)
         observe(torch.amp.GradScaler, "scale", self._scale)
-        for name in LOSSES:
-            observe(functional, name, partial(self._loss, name))
         for name in ("clip_grad_norm_", "clip_grad_value_"):
             observe(nn.utils, name, self._clip)
         observe(traceback, "print_exception", self._print_error)  # Logging calls it too.
@@ -104,8 +96,8 @@ class Recorder:
             (_optimizers.register_optimizer_step_post_hook, self._after_step),
         ):
             self.hooks.enter_context(register(partial(self.hooks.run, hook)))
-        self.hooks.on_import("fastai.data.load", self._hook_fastai_loaders)
-        self.hooks.on_import("fastai.optimizer", self._hook_fastai_optimizers)
+        fastai.observe_loaders(self.hooks, self._iterate)
+        fastai.observe_optimizers(self.hooks, self.built.optimizer, self._step)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -233,45 +225,8 @@ class Recorder:
                 first = seen if inspection.first_input is None else inspection.first_input
                 feed.stages = [given[:8].float().cpu().clone(), seen, first]
 
-    def _loss(
-        self, function: str, /, input: Tensor, target: Tensor, *more: Any, **options: Any
-    ) -> Hook:
-        # For a subclass of Tensor, the function calls itself.
-        if self._is_elsewhere() or self._in_loss or not self._pending:
-            return
-        current = self._pending[-1]
-        if input.ndim in (1, 2) and len(input) and len(current.taken) < 8:
-            kind = nature(input) if self.steps.measuring else ""
-            # An ignored label stands as 0, which any head has.
-            ignored = target == options.get("ignore_index", -100)
-            kept = (
-                input.detach().reshape(len(input), -1),
-                kind,
-                target.detach().masked_fill(ignored, 0),
-            )
-            current.taken.append(Taken(function, *kept, users_line(), input.requires_grad))
-        weight = more[0] if more else options.get("weight")
-        if input.requires_grad and not self.is_late:
-            self.loss_options = {
-                key: options.get(key) for key in ("label_smoothing", "ignore_index")
-            }
-        if (
-            weight is not None
-            and input.requires_grad
-            and not self.is_late
-            and not function.startswith("binary")
-        ):
-            self.class_weights = self.class_weights or (weight.detach().clone(), users_line())
-        self._in_loss = True
-        try:
-            loss = yield
-        finally:
-            self._in_loss = False
-        if loss.ndim == 0 and current.mean_loss is None and len(input):
-            is_sum = options.get("reduction") == "sum"
-            current.mean_loss = loss.detach() / (len(input) if is_sum else 1)
-        if loss.ndim == 0 and loss.requires_grad:
-            current.loss = loss.detach() + (0 if current.loss is None else current.loss)
+    def _latest(self) -> Pass | None:
+        return self._pending[-1] if self._pending and not self._is_elsewhere() else None
 
     def _backward(self, tensors: Any, *_: Any, **__: Any) -> Hook:
         candidates = [one for one in self._pending if one.has_gradients]
@@ -373,23 +328,10 @@ class Recorder:
             if is_own and is_early:
                 self.steps.note_schedulers(self.built.schedulers, self.epochs)
 
-    def _hook_fastai_optimizers(self, module: Any) -> None:
-        def step(optimizer: Any, /, *_: Any, **__: Any) -> Hook:
-            self._before_step(optimizer)
-            yield
-            self._after_step(optimizer)
-
-        self.hooks.observe(module.Optimizer, "__init__", self.built.optimizer)
-        self.hooks.observe(module.Optimizer, "step", step)
-
-    def _hook_fastai_loaders(self, module: Any) -> None:
-        def iterate(original: Callable, loader: Any) -> Any:
-            if id(loader) not in self._fastai_loaders and loader.indexed and loader.n:
-                self._fastai_loaders[id(loader)] = loader, self.hooks.run(as_torch_loader, loader)
-            _, shown = self._fastai_loaders.get(id(loader), (None, None))
-            return self._iterate(lambda _: original(loader), shown) if shown else original(loader)
-
-        self.hooks.wrap(module.DataLoader, "__iter__", iterate)
+    def _step(self, optimizer: Any, /, *_: Any, **__: Any) -> Hook:
+        self._before_step(optimizer)
+        yield
+        self._after_step(optimizer)
 
     def _iterate(self, original: Callable, loader: Any) -> Any:
         if (found := self.hooks.run(self._feed_of, loader)) is None:

@@ -14,6 +14,7 @@ import numpy as np
 from torch import Tensor
 
 from auditor.evidence.setup.habits import Misreport
+from auditor.recording import source
 from auditor.recording.hooks.isolation import Hook, Hooks
 from auditor.recording.hooks.patches import line_of, users_frames
 from auditor.recording.readings import HARMLESS, LAST_BATCH, RIGHT, Scored, readings
@@ -38,6 +39,7 @@ class Shown:
     slack: float
     site: object  # The same from one epoch to the next.
     is_printed: bool = True
+    variable: str = ""
 
     @property
     def metric(self) -> str:
@@ -123,7 +125,7 @@ class ReportWatch:
         for shown in _shown(text.lower(), frame):
             if not (shown.metric and shown.value):
                 continue
-            causes = dict(_explain(shown, scored, line_of(frame)))
+            causes = dict(_explain(shown, scored, frame))
             if causes or shown.is_printed:  # A variable may hold an old value.
                 known = self._sites.get(shown.site, causes)
                 self._sites[shown.site] = {key: one for key, one in causes.items() if key in known}
@@ -131,7 +133,7 @@ class ReportWatch:
 
 
 def _explain(
-    shown: Shown, scored: dict[Any, Scored], where: str
+    shown: Shown, scored: dict[Any, Scored], frame: FrameType
 ) -> Iterator[tuple[tuple[Any, str], Misreport]]:
     for feed, own in sorted(scored.items(), key=lambda pair: pair[1].trains):
         others = [other for other in scored.values() if other is not own]
@@ -150,13 +152,14 @@ def _explain(
             ):
                 continue
             phase = "training" if own.trains and cause != "training" else "held-out"
+            where = "" if cause in (RIGHT, HARMLESS) else source.origin(frame, shown.variable)
             yield (feed, cause), Misreport(shown.metric, phase, cause, shown.value, where)
 
 
 def _shown(text: str, frame: FrameType) -> Iterator[Shown]:
     """A printed number gets its further digits, and failing a label its name, from a variable."""
     held = {
-        name.lower(): float(value.detach() if isinstance(value, Tensor) else value)
+        name: float(value.detach() if isinstance(value, Tensor) else value)
         for name, value in frame.f_locals.items()
         if isinstance(value, float | np.floating) or (isinstance(value, Tensor) and value.ndim == 0)
         if re.search("acc|loss", name.lower())
@@ -168,13 +171,14 @@ def _shown(text: str, frame: FrameType) -> Iterator[Shown]:
         shown = Shown(text[end : number.start()], value, slack + 1e-5 * value, site)
         end = number.end()
         for name, exact in held.items():
-            named = shown if METRIC.search(shown.label) else replace(shown, label=name)
-            is_alike = named.metric == replace(shown, label=name).metric
+            by_name = replace(shown, label=name.lower())
+            named = shown if METRIC.search(shown.label) else by_name
+            is_alike = named.metric == by_name.metric
             if is_alike and name in unprinted and named.fits(exact):
                 del unprinted[name]
                 exact *= 1 if abs(value - exact) <= shown.slack else 100
-                shown = replace(named, value=exact, slack=1e-5 * exact)
+                shown = replace(named, value=exact, slack=1e-5 * exact, variable=name)
                 break
         yield shown
     for name, value in unprinted.items():
-        yield Shown(name, value, 1e-5 * value, (frame.f_code.co_name, name), is_printed=False)
+        yield Shown(name.lower(), value, 1e-5 * value, (frame.f_code.co_name, name), False, name)

@@ -26,6 +26,8 @@ class Shortened(Recorder):
         self._stop, self._whole_epochs, self._began = stop, whole == "epochs", 0.0
         self._whole_validation = bool(whole)
         self.gave_up = False  # It was stopped before it came back from validation.
+        self.skipped = False  # A loop of the script's was ended early.
+        self.is_settled = False  # The training has shown enough, and the script goes on.
         self._capped: set[int] = set()  # The datasets whose trainer cuts the epochs itself.
 
     def __enter__(self) -> "Shortened":

@@ -27,8 +27,7 @@ class Skipping(Shortened):
     ) -> None:
         """`settled` is called once the training has shown enough."""
         super().__init__(stop, whole)
-        self._settled, self.is_settled = settled, False
-        self.skipped = False  # A loop of the script's was ended early.
+        self._settled = settled
         self._loops: list[list[int]] = []  # For each that is running, the epochs that it has held.
         self._left: Tensor | None = None  # The head's weights as the training left them.
 

@@ -11,7 +11,8 @@ import torch
 
 import auditor
 from auditor.cli import main
-from fixtures.zoo import BUGS
+from fixtures import datasets
+from fixtures.zoo import BUGS, HEALTHY
 
 IMPORTS = "import os, torch\nfrom torch import nn\ntorch.manual_seed(0)\n"
 BUILD = """data = torch.utils.data.TensorDataset(torch.randn(80, 3, 8, 8), torch.arange(80) % 2)
@@ -176,3 +177,41 @@ def test_with_real_writes_a_barely_trained_model_is_not_saved(tmp_path):
     (tmp_path / "train.py").write_text(LONG + "torch.save(model, 'final.pt')")
     findings("--allow", "writes", "train.py", status=0)
     assert not (tmp_path / "final.pt").exists()
+
+
+def verdict():
+    return auditor.load("out").verdict
+
+
+def test_a_script_that_was_stopped_before_its_end_is_not_called_safe(tmp_path):
+    (tmp_path / "train.py").write_text(LONG.replace("for epoch in range(500)", "while True"))
+    findings("train.py", status=0)
+    assert verdict().startswith("No failure found")
+    assert all(gap in verdict() for gap in ("the end of the script", "labels", "metrics"))
+
+
+def test_hugging_faces_trainer_is_stopped_early_and_followed_to_the_end(tmp_path):
+    script, data = HEALTHY["hub-trainer"].write(tmp_path)
+    found = findings(str(script), str(data), status=0)
+    assert "warned" not in [one["status"] for one in found.values()]
+    assert "validation" not in verdict() and "the end" not in verdict()
+
+
+FASTAI = """import sys
+from fastai.vision.all import *
+
+set_seed(0)
+options = dict(valid="val", item_tfms=Resize(32), bs=8, num_workers=0)
+loaders = ImageDataLoaders.from_folder(sys.argv[1], **options)
+model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.ReLU(), nn.Flatten(), nn.Linear(3600, 9))
+Learner(loaders, model, metrics=accuracy).fit_one_cycle(50, 1e-3)
+"""
+
+
+def test_fastais_loaders_and_optimizer_are_seen(tmp_path):
+    data = datasets.healthy(tmp_path / "data", {"train": 32, "val": 8})
+    (tmp_path / "train.py").write_text(FASTAI)
+    found = findings("train.py", str(data), status=1)
+    (failure,) = (key for key, one in found.items() if one["status"] == "failed")
+    assert failure.startswith("setup/head-size") and "(train.py:7)" in found[failure]["message"]
+    assert auditor.load("out")["setup/runs-through"].metrics["steps"] >= 4

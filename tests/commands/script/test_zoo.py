@@ -25,11 +25,13 @@ late-test-in-train-mode late-test-not-normalized late-test-without-loaders best-
 best-reversed folds-share-weights trains-on-validation stale-labels sums-not-reset top-2-accuracy
 no-activation dropout-on-logits layers-in-a-list augmented-once step-after-the-loop
 optimizer-rebuilt scheduler-twice decay-too-steep validated-on-train subset-drops-a-class
-jitter-after-normalize loose-test-not-scaled metric-never-reset best-saved-and-aliased"""
+jitter-after-normalize loose-test-not-scaled metric-never-reset best-saved-and-aliased
+functional-dropout denominator-in-a-function albumentations-in-validation scaled-without-zero-grad
+normalized-in-the-loop-for-training plateau-never-stepped validation-drawn-at-random"""
 QUICK_HEALTHY = """from-scratch lightning accumulation normalization-in-model multi-head
 train-scored-too best-saved worker-seeds-from-torch unscaled-then-clipped close-normalization
 late-explanation best-restored folds-start-anew adversarial
-shape-check-first scheduler-starts-later"""
+shape-check-first scheduler-starts-later arrow-read-back fused-optimizer"""
 
 
 @pytest.mark.parametrize("name", [*QUICK_BUGS.split(), *QUICK_HEALTHY.split()])
