@@ -1,7 +1,8 @@
 """Labels, class names and hidden groups over real sets from many domains.
 
 Each set is judged as it is, and with 5% of its labels flipped: at random, and to the class that
-looks most like their own. `--sheets` draws the natural flags, to be judged by eye.
+looks most like their own. One way, 15% of the largest class go to its look-alike. `--sheets` draws
+the natural flags, to be judged by eye.
 """
 
 from dataclasses import replace
@@ -27,6 +28,7 @@ SET_ASIDE = {
     name: {}
     for name in ("grocery", "trashnet", "odir-retina", "neu-steel", "rsscn7", "chars74k-hand")
 }
+WAYS = ("random", "look-alike", "one way")
 FLIPPED, SURE, MOST_SHOWN = 0.05, 0.9, 16
 
 
@@ -41,16 +43,19 @@ def suspects(result):
     return [row for one in result.findings if one.kind == "suspects" for row in one.rows]
 
 
-def flipped(store, alike):
+def flipped(store, way):
     """A store of the same images with other labels, and the rows that were changed."""
     samples, picture = store.get("samples"), store.get("copies").picture
-    target, rng = samples.targets[0], np.random.default_rng(int(alike))
+    target, rng = samples.targets[0], np.random.default_rng(WAYS.index(way))
     pictures = np.unique(picture[store.get("scan").readable & target.labelled])
     rows = rng.choice(pictures, round(FLIPPED * len(pictures)), replace=False)
+    if way == "one way" and target.task.exclusive:
+        own = pictures[target.labels[pictures] == np.bincount(target.labels[pictures]).argmax()]
+        rows = rng.choice(own, round(3 * FLIPPED * len(own)), replace=False)
     labels, classes = target.labels.copy(), len(target.classes)
     if not target.task.exclusive:
         labels[rows, rng.integers(0, classes, len(rows))] ^= True
-    elif alike:
+    elif way != "random":
         vectors = store.get("features").vectors
         means = unit(np.stack([vectors[labels == k].mean(0) for k in range(classes)]))
         labels[rows] = (means @ means.T - 9 * np.eye(classes)).argmax(1)[labels[rows]]
@@ -95,8 +100,8 @@ def judge(name, store, sheets):
         shown = distinct[:: -(-len(distinct) // MOST_SHOWN)]
         sheet(store, shown, columns, sheets / f"{name.replace('/', '-')}.png")
     scores, sure = [], np.zeros(2, int)
-    for alike in (False, True):
-        changed, is_wrong = flipped(store, alike)
+    for way in WAYS:
+        changed, is_wrong = flipped(store, way)
         found, columns = run(changed, "label-noise")
         rows = suspects(found["label-noise"])
         scores.append(2 * is_wrong[rows].sum() / (len(rows) + is_wrong.sum()))
@@ -134,8 +139,7 @@ def main():
                 part,
                 "Strength",
                 "Flagged as it is",
-                "F1, random",
-                "F1, look-alike",
+                *(f"F1, {way}" for way in WAYS),
                 "Right at 90%",
                 "Other findings",
             ]

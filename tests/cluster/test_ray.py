@@ -5,7 +5,6 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import permutations
 from pathlib import Path
 
 import psutil
@@ -36,8 +35,7 @@ def faulty(tmp_path_factory):
     data = datasets.healthy(tmp_path_factory.mktemp("data"), {"train": 70, "test": 20})
     datasets.leak(data, edit="flipped")
     datasets.duplicate(data)
-    for own, other in permutations(datasets.CLASSES, 2):
-        datasets.mislabel(data, 2, f"train/{own}", f"train/{other}")
+    datasets.mislabel(data, 6)
     datasets.truncate(data, folder=f"train/{datasets.CLASSES[2]}")
     return data
 

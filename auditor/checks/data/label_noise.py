@@ -1,5 +1,6 @@
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from auditor.results import Finding, Outcome, Share, Status
 # threshold is lowered by this factor where cleanlab flags the label too.
 CLEANLAB_FACTOR, NOISY_RATE = 0.5, 0.02
 CALIBRATED_STRENGTH = 0.9  # From here, the benchmark's claims of 90% came true that often.
+# This share of right labels looks surely wrong, as measured on the benchmark's clean sets.
+UNUSUAL, LEAST_CEILING = 0.0015, 0.6
 SURE = 0.9  # From here, one view's dissent is overruled.
 NEARLY = 0.1  # From this multiple of the threshold, a label was nearly flagged.
 LEAST_RECALL = 0.3  # Below this, the probe cannot check a class's labels.
@@ -50,15 +53,17 @@ def check(
     group: a linear probe on the embedder's features, one on a ResNet-18's map of shapes, a vote of
     the nearest images, and with `--fine-tune` the fine-tuned embedder. They are weighed by how well
     they predict this dataset's labels. A fitted model of label noise then gives the probability
-    that each label is wrong; the mean of these is the estimated error rate. If `--look` chose the
-    low embedding resolution, uncertain images are embedded again at a higher one. An image is
-    flagged when its probability reaches `probability` and the views agree that its label is not the
-    likeliest, or when it reaches 90%. Where over 2% of the labels are wrong, half of that is enough
-    if cleanlab's confident learning flags it too. The check warns when `warn_share` of the labels
-    are flagged, and gives a note below that. Nothing is flagged in a class that the views rarely
-    recognise, between two classes that seem to be one, or in held-out images that show a
-    distribution shift. While two classes seem to be one, only probabilities from 90% are. Nothing
-    at all is flagged if their estimated accuracy on true labels is under `least_strength`.
+    that each label is wrong; the mean of these is the estimated error rate. As one or two right
+    labels in a thousand look surely wrong, high probabilities are lowered where that rate is low.
+    If `--look` chose the low embedding resolution, uncertain images are embedded again at a higher
+    one. An image is flagged when its probability reaches `probability` and the views agree that its
+    label is not the likeliest, or when the noise model gives it 90%. Where over 2% of the labels
+    are wrong, half of that is enough if cleanlab's confident learning flags it too. The check warns
+    when `warn_share` of the labels are flagged, and gives a note below that. Nothing is flagged in
+    a class that the views rarely recognise, between two classes that seem to be one, or in held-out
+    images that show a distribution shift. While two classes seem to be one, only probabilities from
+    90% are. Nothing at all is flagged if their estimated accuracy on true labels is under
+    `least_strength`.
 
     When it is wrong: an unusual image with the right label looks mislabelled, and a mistake that
     was made consistently looks right.
@@ -87,9 +92,10 @@ def check(
         wrong[np.isin(probe.labels, pair) & np.isin(noise.suggested, pair)] = 0
     rate, total = float(wrong[judged].mean()), int(judged.sum())
     threshold = probability * np.where(noise.disputed & (rate > NOISY_RATE), CLEANLAB_FACTOR, 1)
-    if same_classes.spelled or same_classes.mixed:  # The mix-up passes for noise in all classes.
-        threshold = np.maximum(threshold, SURE)
-    flagged = np.flatnonzero(judged & (noise.agreed | (wrong >= SURE)) & (wrong >= threshold))
+    is_mixed = bool(same_classes.spelled or same_classes.mixed)  # It passes for noise everywhere.
+    is_clear = judged & ((noise.agreed & (not is_mixed)) | (wrong >= SURE))
+    wrong = _tempered(wrong, rate)
+    flagged = np.flatnonzero(is_clear & (wrong >= threshold))
     flagged = flagged[np.argsort(-wrong[flagged])]
     assessed = np.flatnonzero((noise.place >= 0) & judged[noise.place])
     chance[assessed] = wrong[noise.place[assessed]]
@@ -119,7 +125,7 @@ def check(
             )
         status = Status.WARNED if len(flagged) >= warn_share * total else Status.NOTED
         fix = "Review them, most likely errors first, and relabel those that are wrong."
-        exhibits = _exhibits(samples, noise, features.vectors, flagged)
+        exhibits = _exhibits(samples, replace(noise, wrong=wrong), features.vectors, flagged)
         finding = Finding(status, "suspects", message, fix, rows=rows, cost=cost, exhibits=exhibits)
         nearly = assessed[chance[assessed] >= NEARLY * threshold[noise.place[assessed]]]
         finding.nearly = np.setdiff1d(nearly, rows)
@@ -146,6 +152,12 @@ def check(
         shifted = wording.listing(f"{shift.label} in {shift.split}" for shift in class_shifts)
         summary += f" Not checked because of distribution shift (see data/split-shift): {shifted}."
     return Outcome(summary, metrics, findings, columns=columns)
+
+
+def _tempered(wrong: np.ndarray, rate: float) -> np.ndarray:
+    """The cleaner a set, the more of its surest suspects are unusual images with right labels."""
+    ceiling = max(rate / (rate + UNUSUAL), LEAST_CEILING)
+    return np.minimum(wrong, 0.5 + (wrong - 0.5) * (2 * ceiling - 1))
 
 
 def _exhibits(

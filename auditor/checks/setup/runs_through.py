@@ -46,8 +46,8 @@ def check(loop: Loop) -> Outcome:
         raise Unavailable("No optimizer step was seen.")
     gaps = ["validation"] * (loop.is_users and not loop.modes.validation)
     unreached = [f"`{one.name}`" for one in loop.habits.unread if not loop.finished]
-    gaps += (unreached or ["the end of the script"] * (loop.finished is False))[:1]
-    gaps += ["every model but the first"] * loop.other_models
+    gaps += unreached[:1] + ["every model but the first"] * loop.other_models
+    gaps = gaps or ["the end of the script"] * (loop.finished is False)
     validated = "validation" if loop.modes.validation else "no validation"
     how = f", {wording.listing(loop.adapted)}" if loop.adapted else ""
     summary = (

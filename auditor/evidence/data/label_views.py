@@ -14,6 +14,7 @@ from auditor.compute.threads import blocks
 from auditor.evidence.images.embeddings import unit
 
 NEIGHBOURS, NEIGHBOURS_IF_LARGE, TEMPERATURE, SMOOTHING = 50, 20, 0.07, 0.03
+DOUBTED = 0.1  # A label to which the first probe gives less than this has less of a vote.
 CELLS_VISITED = 4  # Few, since any near image has an opinion worth mixing in.
 SHAPE_SHARE = 0.7  # In the search for neighbours, beside 1 for the embedder's features.
 
@@ -57,17 +58,26 @@ class Views:
                 vectors, self.rows, labels, classes, self.folds, fit_twice
             )
             found[name] = partial(self._predict, models, vectors)
-        return found | {"neighbours": partial(self._vote, labels, classes)}
+        # Images that are mislabelled alike would otherwise vouch for each other.
+        probe, places = next(iter(found.values())), np.arange(len(labels))
+        backing = [
+            probe(places[part])[places[part] - places[part][0], labels[part]]
+            for part in blocks(len(labels))
+        ]
+        trust = np.minimum(np.concatenate(backing) / DOUBTED, 1)
+        return found | {"neighbours": partial(self._vote, labels, trust, classes)}
 
     def _predict(self, models: dict, vectors: np.ndarray, places: np.ndarray) -> np.ndarray:
         return linear_probe.predict_folds(models, vectors, self.rows[places], self.folds[places])
 
-    def _vote(self, labels: np.ndarray, classes: int, places: np.ndarray) -> np.ndarray:
+    def _vote(
+        self, labels: np.ndarray, trust: np.ndarray, classes: int, places: np.ndarray
+    ) -> np.ndarray:
         votes = np.full((len(places), classes), SMOOTHING / classes, np.float32)
         np.add.at(
             votes,
             (np.arange(len(places))[:, None], labels[self._near[places]]),
-            self._votes[places],
+            self._votes[places] * trust[self._near[places]],
         )
         return np.asarray(votes / votes.sum(1, keepdims=True))
 

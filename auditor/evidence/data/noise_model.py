@@ -13,6 +13,7 @@ from scipy.special import softmax
 RATES = (0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 ROUNDS = 10
 PRIOR_IMAGES = 200.0  # How strongly each class's flips are drawn toward the set's overall rate.
+SURE, LEAST_HABIT = 0.8, 4
 
 MOST_CELLS = 200_000
 
@@ -37,17 +38,38 @@ def fit_noise(probabilities: np.ndarray, labels: np.ndarray, is_presence: bool =
     least = RATES[int(np.argmax(surprises <= surprises.min() + 2))]
     floor = max(RATES[0], 3 / (len(labels) + 50))  # Hardly any set is cleaner than this.
     flips = _even_flips(max(least, floor), classes)
+    habits = _habitual_flips(probabilities, labels) * (not is_presence)
+    flips = _with_habits(flips, habits)
     for _ in range(ROUNDS):
         sharpness = _sharpness(logs, labels, flips)[0]
         counts = np.zeros((classes, classes), np.float32)
         np.add.at(counts.T, labels, _posterior(logs * sharpness, labels, flips))
         rate = np.clip(1 - np.trace(counts) / len(labels), floor, 0.9)
         counts += PRIOR_IMAGES * _even_flips(rate, classes)
-        flips = counts / counts.sum(1, keepdims=True)
+        flips = _with_habits(counts / counts.sum(1, keepdims=True), habits)
         if is_presence and flips[0, 1] > flips[1, 0]:
             flips[0] = flips[1, ::-1]
     strength = float(softmax(logs * sharpness, axis=1).max(1).mean())
     return Noise(sharpness, flips, strength)
+
+
+def _habitual_flips(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The share of each class that gets one wrong label again and again, and never the reverse.
+
+    A probe that cannot tell two classes apart errs both ways, and is seldom sure when it does.
+    """
+    counts = np.zeros((probabilities.shape[1],) * 2, np.float32)
+    np.add.at(counts, (probabilities.argmax(1), labels), 1)
+    sure = np.zeros_like(counts)
+    is_sure = probabilities.max(1) >= SURE
+    np.add.at(sure, (probabilities.argmax(1)[is_sure], labels[is_sure]), 1)
+    is_habit = (sure >= LEAST_HABIT) & (sure >= counts / 2) & (sure >= 5 * counts.T)
+    return np.asarray(is_habit * sure / counts.sum(1, keepdims=True).clip(1))
+
+
+def _with_habits(flips: np.ndarray, habits: np.ndarray) -> np.ndarray:
+    raised = np.maximum(flips, habits)
+    return np.asarray(raised / raised.sum(1, keepdims=True))
 
 
 def logs_of(probabilities: np.ndarray) -> np.ndarray:
