@@ -2,15 +2,20 @@ import json
 import math
 import runpy
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import auditor
 from auditor.cli import main
+from auditor.commands.plan.learning_curve import LearningCurve
+from auditor.commands.plan.presentation import _more_data
 from auditor.commands.plan.settings import balance, input_size
+from auditor.compute.metrics import Predictions
 from auditor.evidence.images.facts import FACTS
 from auditor.inputs.models.pretrained import resolve
+from auditor.inputs.samples import Target
 from auditor.inputs.tasks import SINGLE_LABEL
 from fixtures import datasets
 from fixtures.audits import run_check, run_report
@@ -103,3 +108,14 @@ def test_the_bias_matches_the_weighted_loss():
     weights, bias = balance(np.array([55, 45]), 100, SINGLE_LABEL)
     assert weights is None
     assert bias[0] - bias[1] == pytest.approx(math.log(55 / 45), abs=0.002)
+
+
+def test_a_gain_within_its_margin_is_called_uncertain():
+    rows = np.arange(20)
+    target = Target("label", ("a", "b"), rows % 2, rows >= 0)
+    half, whole = (
+        Predictions(target, rows, np.eye(2)[(rows + wrong) % 2], "")
+        for wrong in (rows < 6, rows > 16)
+    )
+    result = _more_data(LearningCurve([10, 20], [half, whole]), SimpleNamespace(rows=rows, pool=20))
+    assert "too uncertain" in result.findings[0].message

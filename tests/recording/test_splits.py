@@ -6,6 +6,7 @@ from torch import nn
 from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms.functional import to_tensor
 
+from auditor.recording.census import census
 from auditor.recording.hooks.recorder import Recorder
 from auditor.recording.splits import survey_splits
 from fixtures.tables import lay
@@ -30,7 +31,8 @@ def held_out(train, val, may_interrupt=True):
         with torch.no_grad():
             for images, _ in DataLoader(Files(val), 8):
                 model(images)
-    (found,), *_ = survey_splits(recorder, may_interrupt)
+    trained = census(recorder.start.first.feed.loader, may_interrupt)
+    (found,), *_ = survey_splits(recorder, trained, may_interrupt)
     return found
 
 

@@ -52,34 +52,43 @@ class Views:
         self._votes = softmax(np.where(is_own, -9, similarity) / TEMPERATURE, axis=1) * ~is_own
 
     def opinions(self, labels: np.ndarray, classes: int) -> dict[str, Opinion]:
-        found: dict[str, Opinion] = {}
-        for name, vectors in self.features.items():
-            models = linear_probe.fold_models(
+        probes = {
+            name: linear_probe.fold_models(
                 vectors, self.rows, labels, classes, self.folds, fit_twice
             )
-            found[name] = partial(self._predict, models, vectors)
-        # Images that are mislabelled alike would otherwise vouch for each other.
-        probe, places = next(iter(found.values())), np.arange(len(labels))
-        backing = [
-            probe(places[part])[places[part] - places[part][0], labels[part]]
-            for part in blocks(len(labels))
-        ]
-        trust = np.minimum(np.concatenate(backing) / DOUBTED, 1)
-        return found | {"neighbours": partial(self._vote, labels, trust, classes)}
+            for name, vectors in self.features.items()
+        }
+        found: dict[str, Opinion] = {
+            name: partial(self._predict, models, self.features[name])
+            for name, models in probes.items()
+        }
+        first = next(iter(probes))
+        votes = self._trusted_votes(probes[first], self.features[first], labels)
+        return found | {"neighbours": partial(self._vote, labels, votes, classes)}
+
+    def _trusted_votes(self, models: dict, vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Images that are mislabelled alike would vouch for each other. So an image's neighbours
+        are doubted by its own fold's probe, which has not seen it."""
+        votes, backing = self._votes.copy(), np.zeros(len(labels), np.float32)
+        for fold, model in models.items():
+            for block in blocks(len(labels)):
+                seen = model(vectors[self.rows[block]])
+                backing[block] = np.take_along_axis(seen, labels[block, None], 1)[:, 0]
+            own = self.folds == fold
+            votes[own] *= np.minimum(backing / DOUBTED, 1)[self._near[own]]
+        return votes
 
     def _predict(self, models: dict, vectors: np.ndarray, places: np.ndarray) -> np.ndarray:
         return linear_probe.predict_folds(models, vectors, self.rows[places], self.folds[places])
 
     def _vote(
-        self, labels: np.ndarray, trust: np.ndarray, classes: int, places: np.ndarray
+        self, labels: np.ndarray, votes: np.ndarray, classes: int, places: np.ndarray
     ) -> np.ndarray:
-        votes = np.full((len(places), classes), SMOOTHING / classes, np.float32)
+        sums = np.full((len(places), classes), SMOOTHING / classes, np.float32)
         np.add.at(
-            votes,
-            (np.arange(len(places))[:, None], labels[self._near[places]]),
-            self._votes[places] * trust[self._near[places]],
+            sums, (np.arange(len(places))[:, None], labels[self._near[places]]), votes[places]
         )
-        return np.asarray(votes / votes.sum(1, keepdims=True))
+        return np.asarray(sums / sums.sum(1, keepdims=True))
 
 
 def fit_twice(features: np.ndarray, labels: np.ndarray, classes: int) -> linear_probe.Linear:

@@ -87,3 +87,13 @@ def test_new_splits_keep_the_groups_together(tmp_path):
 
 def test_separate_things_pass(healthy):
     assert run_check(CHECK, healthy).status == "passed"
+
+
+def test_a_few_groups_that_cross_are_counted_though_they_do_not_warn(tmp_path):
+    data, _ = dataset(
+        tmp_path / "data",
+        lambda thing, view: by_object(thing, 0) if thing != 9 else by_image(0, view),
+        "column",
+    )
+    result = run_check(CHECK, data)
+    assert result.status == "passed" and result.summary.startswith("Only 1 of 31")

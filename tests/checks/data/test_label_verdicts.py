@@ -76,7 +76,7 @@ def test_labels_are_flagged_from_even_odds_and_the_likeliest_comes_first():
     assert (rows_of(outcome, "suspects"), list(outcome.findings[0].nearly)) == ([2, 1], [3])
     assert list(outcome.columns["suggested_label"][:4]) == ["", "dog", "dog", ""]
     assert outcome.findings[0].exhibits[0].strips[0].caption == (
-        "Labelled cat, but looks like dog (90% chance that the label is wrong)."
+        "Labelled cat, but looks like dog (64% chance that the label is wrong)."
     )
 
 
@@ -124,7 +124,7 @@ def test_label_noise_warns_from_half_a_percent(count, status):
 def test_only_wrong_held_out_labels_have_a_cost():
     samples = make_samples(train=(50, 50), val=(25, 25))
     assert noise({0: 1.0}, samples).findings[0].cost is None
-    assert noise({100: 1.0}, samples).findings[0].cost == pytest.approx(1 / 50)
+    assert noise({100: 1.0}, samples).findings[0].cost == pytest.approx(0.82 / 50, 0.01)
 
 
 @pytest.mark.parametrize(("strength", "kind"), [(0.69, "weak-probe"), (0.7, "suspects")])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from auditor.checks.setup import class_weights, labels, model_selection, split_overlap, worker_seeds
-from auditor.errors import NotApplicable, Unavailable
+from auditor.errors import Unavailable
 from auditor.evidence.setup.habits import Habits, HeldOut, Seeding
 from fixtures.audits import kinds
 from fixtures.setup_evidence import loop, phases
@@ -66,7 +66,7 @@ def test_class_weights(weights, expected):
 
 def test_folders_that_are_no_classes_say_nothing_of_labels():
     by_patient = {"filed": [(f"patient{n % 2}", n % 3) for n in range(40)]}
-    with pytest.raises(NotApplicable):
+    with pytest.raises(Unavailable, match="class folders"):
         labels.check(loop(phases=phases(by_patient, by_patient)))
 
 
