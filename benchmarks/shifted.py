@@ -104,3 +104,27 @@ def cases(data, work):
         for architecture in ARCHITECTURES:
             checkpoint = fine_tune(source, architecture, work / f"{source.name}-{architecture}.pt")
             yield from ((source, architecture, checkpoint, target) for target in targets)
+
+
+def skewed(source, target):
+    """Each class in turn keeps half the share of the one before, and at least three images."""
+    if not target.exists():
+        folders = sorted(source.iterdir())
+        random.Random(target.name).shuffle(folders)
+        for rank, folder in enumerate(folders):
+            files = sorted(folder.iterdir())
+            (target / folder.name).mkdir(parents=True)
+            for file in files[: max(3, len(files) >> rank)]:
+                shutil.copy(file, target / folder.name)
+    return target
+
+
+def unseen_cases(shifts, work):
+    """The same from each domain of <family>/<domain>/<class> to the family's other domains."""
+    for domain in sorted(path for path in shifts.glob("*/*") if path.is_dir()):
+        name = f"{domain.parent.name}-{domain.name}"
+        source = split(domain, work / name, {f"{name}/train": 0.7, f"{name}/val": 0.3})
+        for architecture in ARCHITECTURES[:2]:
+            checkpoint = fine_tune(source, architecture, work / f"{name}-{architecture}.pt")
+            others = sorted(set(domain.parent.iterdir()) - {domain})
+            yield from ((source, architecture, checkpoint, target) for target in others)

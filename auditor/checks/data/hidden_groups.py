@@ -50,6 +50,7 @@ def check(
             f" A linear probe scores {mixed:.1%} in cross-validation, and {apart:.1%} when each "
             "group stays in one fold."
         )
+        findings[0].message += " So they do not raise its score." * (mixed - apart < LEAST_COST)
         findings[0].cost = mixed - apart if mixed - apart >= LEAST_COST else None
     if not findings and samples.drawn_from:
         raise Unavailable("A sample holds too little of each group; audit without --sample.")
@@ -64,7 +65,10 @@ def check(
         )
         metrics["grouped_share"] = len(flagged or few) / among
     if not samples.groups:
-        summary += " Pictures alone rarely give away a person or patient; --group-column does."
+        summary += (
+            " Pictures alone seldom show that two are of one person, so give --group-column if "
+            "you know the groups."
+        )
     if findings:
         summary = findings[0].message
     return Outcome(summary, metrics, findings, columns={"hidden_group": hidden_groups.ids})

@@ -85,7 +85,8 @@ def check(
             "of the labels)."
         )
         fix = "Try an --embedder that was trained on images like these."
-        return Outcome(message, metrics, [Finding(Status.NOTED, "weak-probe", message, fix)])
+        finding = Finding(Status.NOTED, "weak-probe", message, fix)
+        return Outcome(message, metrics, [finding], unchecked="labels")
 
     wrong = np.where(np.isin(np.arange(len(judged)), noise.place[list(kept)]), 0, noise.wrong)
     for pair in (*same_classes.spelled, *same_classes.mixed) if target.task.exclusive else ():
@@ -141,7 +142,7 @@ def check(
         summary += f" You chose to keep {wording.count(confirmed, 'label')}."
     if noise.weights:
         shares = (f"{name} {share:.0%}" for name, share in noise.weights.items())
-        summary += f" The weights of the opinions that were combined: {wording.listing(shares)}."
+        summary += f" The labels were judged by {wording.listing(shares)}."
     if noise.seen_again:
         again = wording.count(noise.seen_again, "uncertain image")
         summary += f" A second pass embedded {again} at a higher resolution."
@@ -215,5 +216,5 @@ def _hard_classes(noise: LabelNoise, hard: np.ndarray) -> Iterator[Finding]:
             f"A linear probe rarely recognises {unknown}, so those labels were not checked."
         )
     if sentences:
-        fix = "Write a labelling guideline that tells these classes apart, or merge them."
+        fix = "Check these classes' labels by eye, as errors between them are easily missed."
         yield Finding(Status.NOTED, "overlap", " ".join(sentences), fix)

@@ -224,10 +224,11 @@ def _cost_sentence(scores: AccuracyCost) -> str:
     control = f" ({scores.control:.1%} if as many random images are removed instead)"
     if _inflation(scores):
         return f"A linear probe {measured}{control}."
-    if scores.shipped > scores.without:  # Only the control explains why this is no gain.
+    if is_fewer := scores.shipped > scores.without:  # Only the control shows that it is no gain.
         measured += control
     return (
-        f"A linear probe gains nothing from this overlap: it {measured}. A fine-tuned network "
+        f"A linear probe gains {'no more' if is_fewer else 'nothing'} from this "
+        f"overlap{' than from other images' * is_fewer}: it {measured}. A fine-tuned network "
         "memorises more, so its score may still be inflated."
     )
 

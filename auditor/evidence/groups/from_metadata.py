@@ -33,6 +33,7 @@ def metadata_groupings(
 ) -> list[Grouping]:
     """The best of each source."""
     best: dict[str, tuple[float, str, np.ndarray]] = {}
+    are_words: dict[str, bool] = {}
     for source, name, values, least in _candidates(samples, facts):
         ids = _partition(values)
         wins = _wins(ids, likeness, known) if _is_shaped_like_groups(ids[likeness.rows]) else 0.0
@@ -42,6 +43,18 @@ def metadata_groupings(
         score = (wins - 0.5) * (sizes(ids) > 1).mean()
         if wins >= least and score > best.get(source, (0.0,))[0]:
             best[source] = score, name, ids
+            are_words[source] = _are_words(values)
+        elif (
+            wins >= least
+            and source == "names"
+            and are_words[source]
+            and _is_kept(ids, in_train, likeness.rows)
+        ):
+            best[source] = (
+                np.inf,
+                name,
+                ids,
+            )  # The split was made by this, and the words name kinds.
     found = []
     for source, (_, name, ids) in best.items():
         rows = np.sort(likeness.rows)
@@ -101,9 +114,22 @@ def _candidates(
 
 def _are_subclasses(values: Sequence[str], ids: np.ndarray, kinds: np.ndarray) -> bool:
     """Such as breeds: words, each for many images that are all of one class."""
-    is_worded = np.mean([not re.search(r"\d", value) for value in values[:1000]]) > 0.5
     return bool(
-        is_worded and (kinds[ids] == kinds).mean() > 0.9 and np.median(sizes(ids)) >= LEAST_SUBCLASS
+        _are_words(values)
+        and (kinds[ids] == kinds).mean() > 0.9
+        and np.median(sizes(ids)) >= LEAST_SUBCLASS
+    )
+
+
+def _are_words(values: Sequence[str]) -> bool:
+    return bool(np.mean([not re.search(r"\d", value) for value in values[:1000]]) > 0.5)
+
+
+def _is_kept(ids: np.ndarray, in_train: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether there are held-out groups, and none of them is in train."""
+    held_out = rows[~in_train[rows]]
+    return bool(
+        (sizes(ids)[held_out] > 1).any() and (partner_in(in_train, ids)[held_out] < 0).all()
     )
 
 

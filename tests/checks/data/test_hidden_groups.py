@@ -97,3 +97,14 @@ def test_a_few_groups_that_cross_are_counted_though_they_do_not_warn(tmp_path):
     )
     result = run_check(CHECK, data)
     assert result.status == "passed" and result.summary.startswith("Only 1 of 31")
+
+
+def test_a_split_by_object_is_not_blamed_for_the_kind_in_the_names(tmp_path):
+    for thing, view in np.ndindex(OBJECTS, VIEWS):
+        kind, split = thing // 2, "val" if thing % 8 == 0 else "train"
+        folder = tmp_path / split / ("round", "square")[kind % 2]
+        folder.mkdir(parents=True, exist_ok=True)
+        tint = Image.new("RGB", (180, 180), tuple(np.random.default_rng(kind).integers(0, 255, 3)))
+        picture = Image.blend(photo(2 * thing + kind % 2, view), tint, 0.6)
+        picture.save(folder / f"{chr(97 + kind)}_{thing}_{view}.jpg")
+    assert "names" not in kinds(run_check(CHECK, tmp_path))
