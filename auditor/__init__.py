@@ -27,6 +27,7 @@ __all__ = [
     "Unavailable",
     "__version__",
     "audit",
+    "compare",
     "fix",
     "load",
     "plan",
@@ -70,6 +71,25 @@ def fix(
     review, moved = (Path(path).expanduser() if path else None for path in (decisions, data))
     report = report if isinstance(report, Report) else load(report)
     return fix(report, Path(out).expanduser(), review, moved, resplit, relabel_above)
+
+
+def compare(
+    old: Report | Location,
+    new: Report | Location,
+    *,
+    out: Location | None = None,
+    data: Location | None = None,
+    **options: Any,
+) -> Report:
+    """What changed between two reports, as `audit compare`. `old` may be a baseline's file."""
+    from auditor.commands.compare import compare
+    from auditor.config import COMPARE_OPTIONS, Config
+
+    if unknown := sorted(options.keys() - set(COMPARE_OPTIONS)):
+        raise AuditError(f"A comparison has no option {unknown[0]!r}; see `audit compare --help`.")
+    folder, moved = (Path(path).expanduser() if path else None for path in (out, data))
+    reports = (one if isinstance(one, Report) else Path(one).expanduser() for one in (old, new))
+    return compare(next(reports), next(reports), Config.load(options), folder, moved)
 
 
 def plan(

@@ -15,7 +15,7 @@ from typing import NamedTuple, NoReturn
 import auditor
 from auditor import registry
 from auditor.commands.arguments import add_options, bind_numbers, given_options, only_one
-from auditor.config import PLAN_OPTIONS, READING_OPTIONS, Config
+from auditor.config import COMPARE_OPTIONS, PLAN_OPTIONS, READING_OPTIONS, Config
 from auditor.constants import BASELINE_NAME, __version__
 from auditor.errors import AuditError
 from auditor.report.destination import with_default_out, with_script_out
@@ -181,14 +181,40 @@ def _declare_accept(parser: ArgumentParser) -> None:
 
 
 def _run_accept(parsed: Namespace) -> int:
-    from auditor.report.accepted import accept
+    from auditor.commands.accept import accept
 
     config = Config.load(given_options(parsed))
     path = config.baseline or Path(BASELINE_NAME)
     name, baseline = accept(parsed.report, path, config.decisions)
     known = count(len(baseline.findings), "known finding")
-    print(one_line(f"{path} has {known} for {name}. Give each a reason, and commit the file."))
+    if model := baseline.model:
+        images = count(max(map(len, model.predictions.values())), "image")
+        known += f" and {model.name or 'a model'}'s answers on {images}"
+    print(
+        one_line(f"{path} has {known} for {name}. Give each finding a reason, and commit the file.")
+    )
     return 0
+
+
+def _declare_compare(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("old", metavar="OLD", type=Path, help="an earlier audit's output folder, or a baseline")
+    add("new", metavar="NEW", type=Path, help="a later audit's output folder")
+    add("--out", metavar="FOLDER", type=Path, help="the comparison's folder (NEW-compare)")
+    add("--data", metavar="DATA", type=Path, help="where the new data is, if it has moved")
+    add_options(add, only=COMPARE_OPTIONS)
+
+
+def _run_compare(parsed: Namespace) -> int:
+    from auditor.report.read import report_folder
+    from auditor.report.terminal import print_verdict
+
+    given = given_options(parsed)
+    out = parsed.out or Path(f"{os.path.relpath(report_folder(parsed.new).resolve())}-compare")
+    options = {name: given[name] for name in COMPARE_OPTIONS}
+    report = auditor.compare(parsed.old, parsed.new, out=out, data=parsed.data, **options)
+    print_verdict(report, report.saved_to)
+    return report.exit_status
 
 
 def _declare_checks(parser: ArgumentParser) -> None:
@@ -284,6 +310,9 @@ COMMANDS = {
     ),
     "accept": Command(
         "REPORT", "record today's findings as known, for CI", _declare_accept, _run_accept
+    ),
+    "compare": Command(
+        "OLD NEW", "show what changed between two reports", _declare_compare, _run_compare
     ),
     "checks": Command("[ID]", "list the checks, or explain one", _declare_checks, _run_checks),
     "cache": Command(

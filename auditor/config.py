@@ -33,6 +33,7 @@ PLAN_OPTIONS = (
     *READING_OPTIONS,
     *("size", "embedder", "out", "device", "seed", "cache_dir", "cache_limit", "no_cache"),
 )
+COMPARE_OPTIONS = ("score_by", "fail_on", "no_images")
 TASKS = ("single-label", "multi-label")
 LOOKS = ("auto", "quick", "close")
 DEFAULT_EMBEDDER = "vit_small_patch14_dinov2.lvd142m"
@@ -46,6 +47,22 @@ def _text(value: Any) -> str:
 
 def _path(value: Any) -> Path:
     return Path(_text(value)).expanduser()
+
+
+def is_hub_id(path: Path) -> bool:
+    """Such as "owner/model". A mistyped path must not be sent to the hub."""
+    is_named_so = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", path.as_posix())
+    is_file = path.suffix in (
+        ".pt",
+        ".pth",
+        ".pt2",
+        ".ckpt",
+        ".bin",
+        ".onnx",
+        ".safetensors",
+        ".tar",
+    )
+    return bool(is_named_so) and not is_file and not path.parent.exists()
 
 
 def _flag(value: Any) -> bool:
@@ -234,14 +251,37 @@ class Config:
     )
     size: int | None = _option(None, _whole(8, 4096), "PIXELS", "the input size that you train at")
     transform: Any = _input(None, _code, "MODULE:NAME", "your evaluation transform")
-    checkpoint: Path | None = _input(None, _path, "FILE", "the weights of your trained model")
-    model: Any = _input(None, _code, "MODULE:NAME", "your model, or a function that builds it")
+    checkpoint: Path | None = _input(
+        None,
+        _path,
+        "FILE",
+        "your trained model: weights, ONNX, a .pt2, or a transformers folder or hub id",
+    )
+    model: Any = _input(
+        None, _code, "MODULE:NAME", "your model, or a function that builds it or predicts"
+    )
+    export: Path | None = _input(
+        None, _path, "FILE", "the ONNX or other export that you ship, to compare with the model"
+    )
+    export_transform: Any = _input(
+        None, _code, "MODULE:NAME", "the export's serving transform, if not the model's"
+    )
     predictions: Any = _input(None, _table, "FILE", "a table of paths and class probabilities")
     classes: tuple[str, ...] = _input(
         (), _class_order, "NAMES", "the model's classes in order: a,b,c or a file of lines"
     )
     deploy: Path | None = _input(
         None, _path, "FOLDER", "unlabelled production images, to check for drift"
+    )
+    deploy_labels: Path | None = _input(
+        None, _path, "FILE", "a path,label table for some production images"
+    )
+    score_by: tuple[str, ...] = _option(
+        (),
+        _names,
+        "NAME",
+        "a table column to give scores by, such as site; may be repeated",
+        many="append",
     )
     setup: Any = _input(None, _setup, "MODULE:NAME", "an auditor.Setup, or a function for one")
     min_accuracy: float | None = _input(None, _share, "SHARE", "fail if test accuracy is lower")
@@ -391,7 +431,10 @@ def _from_pyproject(start: Path, only: Sequence[str] = ()) -> dict[str, Any]:
     options = _parse(table, f" in [tool.auditor] of {path}")
     for name, value in options.items():
         is_local_model = name in ("backbone", "embedder") and (path.parent / value).exists()
-        if isinstance(value, Path) or is_local_model:
+        if name in ("checkpoint", "export") and is_hub_id(value):
+            is_local_model = (path.parent / value.parent).exists()
+            options[name] = path.parent / value if is_local_model else value
+        elif isinstance(value, Path) or is_local_model:
             options[name] = type(value)(path.parent / value)
         elif name in ("checks", "labels"):
             options[name] = tuple(path.parent / one for one in value)

@@ -28,7 +28,7 @@ AFTERWARDS = (
     "configured",
 )
 # These bring code or files of the user's, whose changes the key would not see.
-UNKEYED = ("transform", "model", "checkpoint", "predictions", "deploy", "setup")
+UNKEYED = ("transform", "model", "checkpoint", "predictions", "deploy", "setup", "export")
 
 
 def recall_or_measure(checks: Sequence[registry.Check], store: Store) -> Measured:

@@ -64,6 +64,10 @@ class Finding:
         ""  # A few words for the verdict, if this may spoil the model however it scores.
     )
     is_slight: bool = False  # A certain defect that was measured to cost nothing.
+    partners: list[str] = field(
+        default_factory=list
+    )  # Those of its samples on a leak's other side.
+    drifts: bool = False  # Whether it flags an image depends on the rest of the set.
     # The rest is filled in by the runner, for baselines.
     keys: list[str] = field(default_factory=list)  # Of the samples, then the subjects.
     near_keys: list[str] = field(default_factory=list)
@@ -88,6 +92,16 @@ class Finding:
         return f"<Finding {self.kind!r}, {self.status}{images}: {shorten(self.message)!r}>"
 
 
+@dataclass(frozen=True)
+class Criterion:
+    """What a model must meet to be shipped."""
+
+    name: str
+    required: str
+    measured: str
+    is_met: bool
+
+
 @dataclass
 class Outcome:
     """What a check returns. Without findings, it passed."""
@@ -100,6 +114,9 @@ class Outcome:
     risk: str = ""  # One short sentence for the report's summary of deployment risks.
     unchecked: str = ""  # A few words for the headline on a part that could not be measured.
     score: float | None = None  # A trained model's accuracy, for the first screen.
+    criteria: list[Criterion] = field(default_factory=list)
+    facts: Mapping[str, str] = field(default_factory=dict)  # For the first screen, by their titles.
+    leads: bool = False  # Its exhibits come before the findings.
 
 
 @dataclass
@@ -116,6 +133,10 @@ class CheckResult:
     unchecked: list[str] = field(default_factory=list)  # What the headline must not vouch for.
     score: float | None = None
     custom_file: str = ""  # The name of the user's file, if the crash is in a check of theirs.
+    criteria: list[Criterion] = field(default_factory=list)
+    facts: dict[str, str] = field(default_factory=dict)
+    leads: bool = False
+    is_aside: bool = False  # It is about the stock backbone, in a report on a trained model.
 
     def __repr__(self) -> str:
         findings = f", {count(len(self.findings), 'finding')}" if self.findings else ""
@@ -166,11 +187,31 @@ class DatasetSummary:
     targets: list[TargetSummary]
     account: list[FilesSummary] = field(default_factory=list)  # Of every file under DATA.
 
+    def ending(self, target: TargetSummary) -> str:
+        """Of that target's columns, metrics and kinds."""
+        return "" if target.name == self.targets[0].name else f":{target.name}"
+
 
 @dataclass(frozen=True)
 class ModelUsed:
     name: str
     sha256: str
+
+
+@dataclass(frozen=True)
+class ModelRecord:
+    """A model's answers on held-out images, to hold a later one against."""
+
+    name: str
+    classes: dict[str, list[str]]  # By target, as are the predictions.
+    predictions: dict[str, dict[str, str]]  # By the start of each image's hash.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    old: str
+    new: str
+    conclusion: str
 
 
 @dataclass(frozen=True)
@@ -211,6 +252,9 @@ class Run:
     partial: bool = False  # Only some checks were selected.
     sample: SampleSize | None = None
     plan: Plan | None = None
+    data_sha256: str = ""  # Of every image's content, labels and split.
+    score_by: list[str] = field(default_factory=list)
+    compared: Comparison | None = None
 
 
 @dataclass
@@ -232,6 +276,9 @@ class Results:
     # The hashes of label tables by absolute path, which only the manifest may hold.
     outside_tables: dict[str, str] = field(default_factory=dict)
     moved_to: Path | None = None  # Where the data is now, if not at `location`.
+    production: pd.DataFrame | None = None  # A row for each image of `--deploy`.
+    production_location: str | None = None  # Only the manifest may hold it.
+    sketch: np.ndarray | None = None  # For each row, its embedding in a few bytes.
 
     def __iter__(self) -> Iterator[str]:
         return (check.id for check in self.checks)
@@ -244,7 +291,13 @@ class Results:
 
     def ranked_findings(self) -> list[tuple[CheckResult, Finding]]:
         pairs = [(check, finding) for check in self.checks for finding in check.findings]
-        return sorted(pairs, key=lambda pair: pair[1].urgency)
+
+        def place(pair: tuple[CheckResult, Finding]) -> tuple:
+            check, finding = pair
+            is_last = check.is_aside and finding.status is not Status.FAILED
+            return finding.accepted, is_last, finding.urgency
+
+        return sorted(pairs, key=place)
 
     def at_gate(self, check: CheckResult) -> list[Finding]:
         """The findings of this check that fail the run."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,8 @@ class Measured:
     groups: dict[str, np.ndarray]
     neighbours: np.ndarray | None
     run: Run  # As far as the evidence tells.
+    sketch: np.ndarray | None = None
+    production: dict[str, Any] | None = None  # The columns of production.csv.
 
 
 def measure(checks: Sequence[registry.Check], store: Store) -> Measured:
@@ -39,7 +42,12 @@ def measure(checks: Sequence[registry.Check], store: Store) -> Measured:
     groups = copy_columns(store.get("samples"), copies, (wider or copies).scene) if copies else {}
     near = store.peek("neighbours")
     shown = near.rows[:, :SHOWN_NEIGHBOURS] if near else None
-    return Measured(results, columns, groups, shown, models_used(store))
+    measured = Measured(results, columns, groups, shown, models_used(store))
+    measured.sketch = store.get("sketch") if store.peek("embeddings") else None
+    if store.peek("production"):
+        with suppress(Unavailable):
+            measured.production = store.get("production_table", store.get("samples").targets[0])
+    return measured
 
 
 def add_custom(measured: Measured, checks: Sequence[registry.Check], store: Store) -> None:
@@ -70,7 +78,16 @@ def _run_all(
         checks = [check for check in checks if "samples" not in needs[check.id]]
         return [_run_one(check, store, False, columns) for check in checks]
     # Anything that the user may have mistyped is tried before the long passes.
-    for name in ("device", "deploy_files", "user_transform", *MODELS, "network"):
+    for name in (
+        "device",
+        "deploy_files",
+        "deploy_labels",
+        "user_transform",
+        *MODELS,
+        "network",
+        "export_network",
+        "table_columns",
+    ):
         if any(name in needed for needed in needs.values()):
             store.get(name)
     store.get("scan")
@@ -79,7 +96,24 @@ def _run_all(
         results[check.id] = _run_one(check, store, "target" in needs[check.id], columns)
         if needs[check.id].isdisjoint(MODELS):
             store.get("progress").early(results[check.id])
-    return [results[check.id] for check in checks]
+    if not store.get("config").is_trained:
+        return [results[check.id] for check in checks]
+    for check in checks:
+        is_stock = "backbone" in needs[check.id] and "network" not in needs[check.id]
+        results[check.id].is_aside = is_stock
+    order = ("model", "deployment", "data", "setup", registry.CUSTOM)
+
+    def place(check: registry.Check) -> tuple[bool, bool, int]:
+        result = results[check.id]
+        return result.is_aside, result.score is None, order.index(check.id.partition("/")[0])
+
+    return [
+        results[check.id]
+        for check in sorted(
+            checks,
+            key=place,
+        )
+    ]
 
 
 def _run_one(
@@ -122,7 +156,7 @@ def _run_one(
         else:
             statuses.extend([Status.PASSED, *(finding.status for finding in outcome.findings)])
             summaries.append(prefix + outcome.summary)
-            _merge(result, outcome, samples, prefix, suffix)
+            merge(result, outcome, samples.paths if samples else (), prefix, suffix)
             columns.update({name + suffix: values for name, values in outcome.columns.items()})
     result.status = min(statuses, key=lambda status: status.rank, default=Status.SKIPPED)
     result.status = Status.CRASHED if result.traceback else result.status
@@ -130,8 +164,8 @@ def _run_one(
     return result
 
 
-def _merge(
-    result: CheckResult, outcome: Outcome, samples: Samples, prefix: str, suffix: str
+def merge(
+    result: CheckResult, outcome: Outcome, paths: Sequence[str], prefix: str, suffix: str
 ) -> None:
     if suffix:  # Each target of one set of images may get the very same note.
         said = {finding.message.partition(": ")[2] for finding in result.findings}
@@ -143,9 +177,12 @@ def _merge(
         )
         finding.size = None if finding.size is None else round(float(finding.size), 4)
         finding.rows = [int(row) for row in finding.rows]
-        finding.samples = [*(samples.paths[row] for row in finding.rows), *finding.samples]
+        finding.samples = [*(paths[row] for row in finding.rows), *finding.samples]
     result.risk = " ".join(filter(None, [result.risk, outcome.risk and prefix + outcome.risk]))
     result.findings += outcome.findings
+    result.criteria += [replace(one, name=prefix + one.name) for one in outcome.criteria]
+    result.facts |= {prefix + title: text for title, text in outcome.facts.items()}
+    result.leads |= outcome.leads
     result.score = outcome.score if result.score is None else result.score
     result.unchecked += filter(None, [outcome.unchecked])
     result.exhibits += [replace(e, title=prefix + e.title) for e in outcome.exhibits]

@@ -14,7 +14,7 @@ from auditor.cache import Cache, cache_folder, open_cache
 from auditor.checks import gates
 from auditor.compute.engine import Engine
 from auditor.config import SHEET_OPTIONS, Config
-from auditor.constants import OUTPUT_MARKER, __version__
+from auditor.constants import OUTPUT_MARKER, PRODUCTION, __version__
 from auditor.errors import AuditError
 from auditor.evidence.options import checkpoint as read_given_checkpoint
 from auditor.evidence.store import Store
@@ -28,8 +28,8 @@ from auditor.report import Report, output_folder
 from auditor.report.accepted import load_baseline
 from auditor.report.build import assemble, kept_decisions, kept_rows
 from auditor.report.destination import apart
-from auditor.report.sample_table import account_of
-from auditor.results import Run, SampleSize, SourceState
+from auditor.report.sample_table import account_of, data_hash
+from auditor.results import ModelUsed, Run, SampleSize, SourceState
 from auditor.run_checks import add_custom, measure
 
 LIBRARIES = ("torch", "torchvision", "timm", "scikit-learn", "cleanlab", "pillow", "numpy")
@@ -63,6 +63,8 @@ def run(
 
             recorded = record_setup(config.setup, config.seed, config.allow)
         store.give(config=config, **recorded or {})
+        if baseline.model:
+            store.give(accepted_model=baseline.model)
         with strict_pillow():
             if reviewed and samples:
                 store.give(kept=kept_rows(reviewed, store.get("scan")))
@@ -73,6 +75,7 @@ def run(
             gates.refuse_unmeasured(config, measured.results, samples is not None)
             report = assemble(name, measured, store, baseline)
         report.run = describe_run(store, measured.run, time.perf_counter() - start)
+        report.run.data_sha256 = data_hash(report.samples) if samples else ""
         report.run.trained |= "fit" in (recorded or ())  # A whole training was watched.
         embeddings = store.peek("embeddings")
         report._config, report._vectors = config, embeddings and embeddings.vectors
@@ -95,7 +98,7 @@ def open_run(data: Any, config: Config, progress: Progress) -> Iterator[Store]:
             samples = draw(samples, config.sample, config.seed)
         keep_out_of(samples, config)
         if config.out:
-            output_folder.prepare(config.out)
+            output_folder.prepare(config.out, [PRODUCTION] * bool(config.deploy))
         if samples:
             progress.say(samples.layout)
             for files in account_of(samples):
@@ -147,8 +150,12 @@ def describe_run(store: Store, models: Run, seconds: float) -> Run:
     whole = samples.drawn_from if samples else None
     timings = {**store.timings, "total": seconds}
     given = {name: value for name in SHEET_OPTIONS if (value := getattr(config, name))}
+    file = store.get("checkpoint")
     return replace(
         models,
+        weights=models.weights
+        | ({"checkpoint": ModelUsed(file.name, file.sha256)} if file else {}),
+        score_by=list(config.score_by),
         versions={
             "vision-auditor": __version__,
             "python": platform.python_version(),

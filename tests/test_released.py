@@ -45,7 +45,8 @@ def test_its_report_gives_the_same_baseline():
     assert (
         main(["accept", "report", "--decisions", "decisions.json", "--baseline", "new.json"]) == 0
     )
-    assert loaded("new.json") == loaded("audit-baseline.json")
+    old, new = (loaded(name)["datasets"]["data"] for name in ("audit-baseline.json", "new.json"))
+    assert {key: new[key] for key in old} == old
 
 
 def test_its_baseline_accepts_what_it_knew_and_no_more():

@@ -9,30 +9,31 @@ from auditor.compute.metrics import Predictions
 from auditor.config import Config
 from auditor.errors import AuditError
 from auditor.inputs.samples import Samples
-from auditor.results import Finding, Status
+from auditor.results import Criterion, Finding, Status
 
 FIX = "See model/fit for what to try first."
 
 
-def findings(
+def judge(
     samples: Samples, scored: Predictions, readable: np.ndarray, leaked: np.ndarray, config: Config
-) -> Iterator[Finding]:
+) -> tuple[list[Finding], list[Criterion]]:
     """On the whole test split, or on val if there is none. `leaked` marks rows also in train."""
     if not (config.min_accuracy or config.min_recall):
-        return
+        return [], []
     whole = _gated(samples, scored, readable)
     if leaked[whole.rows].all():
         message = (
             f"The minimum score cannot be measured {whole.where}: all of its images are also in "
             "train."
         )
-        yield Finding(
+        finding = Finding(
             Status.FAILED, "all-leaked", message, "Hold out images that are not in train."
         )
-        return
+        return [finding], [Criterion("Minimum score", "unseen images", "not measured", False)]
     unseen = whole.only(
         ~leaked[whole.rows], f"{whole.where} without the images that are also in train"
     )
+    findings, criteria = [], []
     if config.min_accuracy:
         worst = min(whole, unseen, key=lambda one: one.accuracy)
         if (cost := config.min_accuracy - worst.accuracy) > 0:
@@ -40,9 +41,27 @@ def findings(
                 f"Accuracy is {worst.accuracy:.1%} {worst.where}, under the minimum of "
                 f"{config.min_accuracy:.1%}."
             )
-            yield Finding(Status.FAILED, "min-accuracy", message, FIX, cost=cost)
+            headline = f"its accuracy is under {config.min_accuracy:.1%}"
+            findings.append(
+                Finding(Status.FAILED, "min-accuracy", message, FIX, cost=cost, headline=headline)
+            )
+        measured = f"{worst.accuracy:.1%} {worst.where}"
+        criteria.append(
+            Criterion("Accuracy", f"at least {config.min_accuracy:.1%}", measured, cost <= 0)
+        )
     if config.min_recall:
-        yield from _recall(whole, unseen, config.min_recall)
+        classes = len(samples.target(scored.target.name).classes)
+        findings += (missed := list(_recall(whole, unseen, config.min_recall, classes)))
+        worst = min(whole, unseen, key=lambda one: np.nanmin(one.recall))
+        name = worst.target.classes[np.nanargmin(worst.recall)]
+        measured = f"{np.nanmin(worst.recall):.1%} for {name} {worst.where}"
+        measured += "; not measured for some" * bool(np.isnan(unseen.recall[:classes]).any())
+        criteria.append(
+            Criterion(
+                "Recall of each class", f"at least {config.min_recall:.1%}", measured, not missed
+            )
+        )
+    return findings, criteria
 
 
 def _gated(samples: Samples, scored: Predictions, readable: np.ndarray) -> Predictions:
@@ -75,17 +94,29 @@ def _has_labels(samples: Samples, split: str, scored: Predictions, readable: np.
     return bool(rows.any() and (scored.target.labelled[rows].any() or not readable[rows].any()))
 
 
-def _recall(whole: Predictions, unseen: Predictions, minimum: float) -> Iterator[Finding]:
+def _recall(
+    whole: Predictions, unseen: Predictions, minimum: float, in_data: int
+) -> Iterator[Finding]:
+    """The model may have more classes than the first `in_data`."""
     classes = np.array(whole.target.classes)
+    is_known = np.arange(len(classes)) < in_data
     worst = max(whole, unseen, key=lambda one: (one.recall < minimum).sum())
     if (low := worst.recall < minimum).any():
         message = (
             f"Recall {worst.where} is under the minimum of {minimum:.1%} for {recalls(worst, low)}."
         )
         cost, names = missed(worst, low), classes[low].tolist()
-        yield Finding(Status.FAILED, "min-recall", message, FIX, cost=cost, subjects=names)
-    if (unmeasured := np.isnan(unseen.recall)).any():
-        absent, causes = np.isnan(whole.recall), []
+        yield Finding(
+            Status.FAILED,
+            "min-recall",
+            message,
+            FIX,
+            cost=cost,
+            subjects=names,
+            headline=f"its recall is under {minimum:.1%} for {wording.listing(names, 2)}",
+        )
+    if (unmeasured := np.isnan(unseen.recall) & is_known).any():
+        absent, causes = np.isnan(whole.recall) & is_known, []
         if absent.any():
             causes.append(f"there is no image of {wording.listing(classes[absent])}")
         if (leaked := unmeasured & ~absent).any():

@@ -27,6 +27,11 @@ class Predictions:
         return np.concatenate([self.target.task.decide(part) for part in parts])
 
     @cached_property
+    def confidence(self) -> np.ndarray:
+        """The probability of each answer; of several, that of the least sure."""
+        return self.target.task.confidence(self.probabilities, self.predicted)
+
+    @cached_property
     def right(self) -> np.ndarray:
         return self.target.task.correct(self.predicted, self.labels)
 
@@ -87,3 +92,8 @@ class Predictions:
         column = np.full(len(self.target.labels), "", object)
         column[self.rows] = ["|".join(self.target.decode(label)) for label in self.predicted]
         return column
+
+
+def padded(probabilities: np.ndarray, classes: int) -> np.ndarray:
+    """With zeros for a trained model's further classes."""
+    return np.pad(probabilities, ((0, 0), (0, classes - probabilities.shape[1])))

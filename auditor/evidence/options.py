@@ -1,9 +1,11 @@
 """What the options name: the device, the models, the transform and production's files."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from auditor import wording
 from auditor.compute.engine import Engine
 from auditor.compute.networks.device import Device, choose
 from auditor.config import DEFAULT_BACKBONE, Config
@@ -42,7 +44,7 @@ def embedder(config: Config) -> "Weights":
 def backbone(config: Config, checkpoint: "Checkpoint | None") -> "Weights | None":
     """None for a trained model whose origin is not known, or is torchvision's alone."""
     name = config.backbone or (checkpoint.architecture if checkpoint else None)
-    if name is None and (config.model is not None or config.predictions is not None):
+    if name is None and config.is_trained:
         return None
     import timm
     import torchvision
@@ -62,11 +64,26 @@ def checkpoint(config: Config) -> "Checkpoint | None":
         raise AuditError(
             "--predictions takes the place of a model; give it or the model, not both."
         )
+    if (config.export or config.export_transform) and not (config.has_model and config.export):
+        raise AuditError(
+            "To compare an export with its model, give both --export and --checkpoint."
+        )
+    if config.score_by and "score_by" not in config.configured and not config.is_trained:
+        raise AuditError("--score-by needs a trained model; give --checkpoint or --predictions.")
+    if config.deploy_labels and not config.deploy:
+        raise AuditError("--deploy-labels needs the images too; give --deploy FOLDER.")
     if config.checkpoint is None:
         return None
     from auditor.inputs.models.checkpoints import read_checkpoint
 
-    return read_checkpoint(config.checkpoint)
+    found = read_checkpoint(config.checkpoint)
+    if not found.state and config.model is not None:
+        raise AuditError(f"{found.name} is a whole model; give it or --model, not both.")
+    if found.state and not (found.architecture or config.backbone) and config.model is None:
+        from auditor.inputs.models.architectures import recognise
+
+        return replace(found, architecture=recognise(found), is_recognised=True)
+    return found
 
 
 @provider
@@ -101,3 +118,21 @@ def deploy_files(config: Config) -> Samples | None:
 def kept() -> frozenset[int]:
     """The rows that a person has looked at and kept as they are. The run gives them, if any."""
     return frozenset()
+
+
+@provider
+def deploy_labels(deploy_files: Samples | None, config: Config) -> dict[str, str]:
+    """By path, those of `--deploy-labels`."""
+    if config.deploy_labels is None or deploy_files is None:
+        return {}
+    from auditor.inputs.tables.path_labels import read_path_labels
+
+    labels, unknown = read_path_labels(config.deploy_labels, deploy_files.paths)
+    if unknown:
+        raise AuditError(
+            f"{config.deploy_labels} labels {wording.count(len(unknown), 'image')} that "
+            f"{config.deploy} lacks, such as {unknown[0]}; remove those rows."
+        )
+    if not labels:
+        raise AuditError(f"{config.deploy_labels} has no label yet; fill in its `label` column.")
+    return labels

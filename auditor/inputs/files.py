@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from auditor import wording
-from auditor.constants import OUTPUT_MARKER, OUTPUTS, SET_ASIDE
+from auditor.constants import OUTPUT_MARKER, OUTPUTS, PRODUCTION, SET_ASIDE
 from auditor.errors import AuditError
 from auditor.inputs.archives import ARCHIVE_SUFFIX, Members, check_size, open_archive
 from auditor.inputs.spelling import split_named
@@ -149,7 +149,9 @@ class Tree:
             images, name = sum(map(self._is_image, inside)), posixpath.basename(folder[:-1])
             holds_data = images > (0 if split_named(name) else MOST_SCREENSHOTS)
             if not folder or (holds_data and name != SET_ASIDE):
-                inside = [path for path in inside if path.removeprefix(folder) in OUTPUTS]
+                inside = [
+                    path for path in inside if path.removeprefix(folder) in (*OUTPUTS, PRODUCTION)
+                ]
             hidden.update(inside)
         self.files = [path for path in self.files if path not in hidden]
         self.clutter += sorted(hidden)

@@ -3,20 +3,22 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from auditor import wording
 from auditor.cache import code_version
 from auditor.compute.threads import threaded
 from auditor.config import Config
-from auditor.constants import KEPT_DECISIONS
+from auditor.constants import KEPT_DECISIONS, KEY_LENGTH
 from auditor.evidence.images import working_copies
 from auditor.evidence.images.scan import Scan
 from auditor.evidence.store import Store
 from auditor.exhibits import Exhibit, Gallery, Matrix, Scatter
 from auditor.inputs.samples import Samples
 from auditor.report import Report, decisions
-from auditor.report.accepted import KEY_LENGTH, Baseline, apply_baseline, key_of
+from auditor.report.accepted import Baseline, key_of
 from auditor.report.sample_table import NO_DATASET, build_table, empty_table, summarise
+from auditor.report.what_is_new import apply_baseline
 from auditor.run_checks import Measured
 
 REVIEWED_PER_FINDING, REVIEWED, BLIND = 200, 400, 30
@@ -48,6 +50,8 @@ def assemble(
 ) -> Report:
     samples, config, results = store.get("samples"), store.get("config"), measured.results
     if samples is None:
+        for finding in (finding for check in results for finding in check.findings):
+            finding.keys = [*finding.subjects]
         report = Report(name, results, NO_DATASET, empty_table(), {}, None, fail_on=config.fail_on)
         apply_baseline(baseline, report)
         return report
@@ -56,11 +60,13 @@ def assemble(
     for check in results:
         decisions.without_kept(check, kept)
         for finding in check.findings:
+            partners = set(finding.partners)  # Marked, or each would vouch for one more copy.
             by_content = [
-                key_of(scan.digests[row], samples.paths[row], scan.readable[row])
+                "~" * (samples.paths[row] in partners)
+                + key_of(scan.digests[row], samples.paths[row], scan.readable[row])
                 for row in finding.rows
             ]
-            finding.keys = by_content + finding.samples[len(by_content) :]
+            finding.keys = by_content + finding.samples[len(by_content) :] + finding.subjects
             finding.near_keys = [scan.digests[row][:KEY_LENGTH] for row in finding.nearly]
     report = Report(
         name=name,
@@ -73,7 +79,14 @@ def assemble(
         unread=[wording.count(len(scan.errors), "unreadable file")] * bool(scan.errors)
         + [remark.unread for remark in samples.remarks if remark.unread],
         outside_tables=samples.outside_tables,
+        sketch=measured.sketch,
     )
+    if measured.production:
+        columns = {
+            name: pd.Series(one, dtype=one.dtype) for name, one in measured.production.items()
+        }
+        report.production = pd.DataFrame(columns).astype({"label_next": "Int64"})
+        report.production_location = str(store.get("deploy_files").location)
     apply_baseline(baseline, report)
     if samples.drawn_from:
         report.resolved.clear()  # What a sample does not show may still be there.
@@ -97,7 +110,7 @@ def _add_pictures(report: Report, scan: Scan, near: np.ndarray | None, store: St
     exhibits += [e for finding in findings for e in finding.exhibits]
     sides = {row: MAP for e in exhibits if isinstance(e, Scatter) for row in e.rows}
     sides |= {row: SMALL for rows in report.neighbours.values() for row in rows}
-    sides |= dict.fromkeys([*flagged, *report.blind_sample, *_tiled(exhibits)], LARGE)
+    sides |= dict.fromkeys([*flagged, *report.blind_sample, *tiled(exhibits)], LARGE)
     rows = sorted(row for row in sides if scan.readable[row])
     shards = store.get("cache").shards(
         "thumbnails", code_version("auditor.evidence.images.scan", *working_copies.CODE)
@@ -110,7 +123,7 @@ def _add_pictures(report: Report, scan: Scan, near: np.ndarray | None, store: St
     shards.put({keys[row]: report.thumbnails[row] for row in missing})
 
 
-def _tiled(exhibits: Sequence[Exhibit]) -> Iterator[int]:
+def tiled(exhibits: Sequence[Exhibit]) -> Iterator[int]:
     for exhibit in exhibits:
         if isinstance(exhibit, Gallery | Matrix):
             groups = (

@@ -93,7 +93,10 @@ def without_kept(check: CheckResult, kept: Collection[int]) -> None:
         stays = [row not in kept for row in finding.rows]
         if finding.status is Status.FAILED or all(stays):
             findings.append(finding)
-        elif any(stays):
+        elif any(
+            stay and path not in finding.partners
+            for stay, path in zip(stays, finding.samples, strict=False)
+        ):
             gone = stays.count(False)
             finding.message += (
                 f" {wording.count(gone, 'image')} that you chose to keep {wording.are(gone)} left "

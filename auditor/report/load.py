@@ -1,15 +1,19 @@
 """A report as it was saved. Its pictures are only in its page."""
 
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
+import pandas as pd
+
 from auditor import results, wording
-from auditor.constants import JSON, MANIFEST, OUTPUTS, PAGE
+from auditor.constants import JSON, MANIFEST, OUTPUTS, PAGE, PRODUCTION
 from auditor.errors import AuditError
 from auditor.report import Report
 from auditor.report.files.manifest import read_manifest
+from auditor.report.files.samples_csv import read_table
 from auditor.report.read import read_report, report_folder
 from auditor.results import CheckResult, Finding, Remedy, Run, Status
 
@@ -22,7 +26,8 @@ class SavedReport(Report):
         """Copies the saved files, as rendering them again would lose the pictures."""
         from auditor.report.save import write_outputs
 
-        return write_outputs(self, Path(folder), {name: self._file(name) for name in OUTPUTS})
+        names = [*OUTPUTS, *[PRODUCTION] * (self.production is not None)]
+        return write_outputs(self, Path(folder), {name: self._file(name) for name in names})
 
     def _page(self) -> bytes:
         return self._file(PAGE)
@@ -61,12 +66,24 @@ def load(report: Path) -> SavedReport:
             resolved=content["resolved"],
             unread=content.get("unchecked", []),
             outside_tables=manifest.outside_tables,
+            production=_production(folder / PRODUCTION) if manifest.production_location else None,
+            production_location=manifest.production_location,
+            sketch=manifest.sketch,
             saved_to=(folder / PAGE).absolute(),
         )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise AuditError(
             f"{folder / JSON} is malformed ({wording.first_line(error)}); run the audit again."
         ) from None
+
+
+def _production(path: Path) -> pd.DataFrame | None:
+    """The user may have moved it, or filled it in with a program that changed its form."""
+    with suppress(OSError, ValueError, KeyError):
+        return read_table(path, ["path", "prediction", "label", "note"]).astype(
+            {"label_next": "Int64"}
+        )
+    return None
 
 
 def _record(kind: type[T], stored: dict[str, Any], **parsed: Any) -> T:
@@ -87,11 +104,23 @@ def _check(stored: dict[str, Any], rows: dict[str, int]) -> CheckResult:
         for one in stored["findings"]
     ]
     status, question = Status(stored["status"]), stored.get("question", "")
-    return _record(CheckResult, stored, status=status, question=question, findings=findings)
+    return _record(
+        CheckResult,
+        stored,
+        status=status,
+        question=question,
+        findings=findings,
+        criteria=[results.Criterion(**one) for one in stored.get("criteria", ())],
+    )
 
 
 def _run(stored: dict[str, Any]) -> Run:
-    records = {"source": results.SourceState, "sample": results.SampleSize, "plan": results.Plan}
+    records = {
+        "source": results.SourceState,
+        "sample": results.SampleSize,
+        "plan": results.Plan,
+        "compared": results.Comparison,
+    }
     parsed = {name: kind(**stored[name]) for name, kind in records.items() if stored.get(name)}
     weights = {role: results.ModelUsed(**one) for role, one in stored["weights"].items()}
     return _record(Run, stored, weights=weights, **parsed)

@@ -28,10 +28,10 @@ _UNFINISHED = {
 }
 
 
-def prepare(folder: Path) -> None:
+def prepare(folder: Path, more: Iterable[str] = ()) -> None:
     """Make the folder, and refuse now what `write_files` would refuse after the audit."""
     with _explained(folder), _locked(folder):
-        _hashes_of_our_files(folder, OUTPUTS)
+        _hashes_of_our_files(folder, [*OUTPUTS, *more])
         tempfile.TemporaryFile(dir=folder).close()
 
 
@@ -40,10 +40,14 @@ def withdraw_verdict(folder: Path | None) -> None:
     for name, content in _UNFINISHED.items():
         with suppress(AuditError, OSError):
             if folder and (folder / name).exists():
-                with _locked(folder):
-                    _hashes_of_our_files(folder, [name])
-                    (folder / name).unlink()  # Even if there is no room for the new one.
+                remove_if_ours(folder, name)  # Even if there is no room for the new one.
                 write_files(folder, {name: content})
+
+
+def remove_if_ours(folder: Path, name: str) -> None:
+    with suppress(AuditError, OSError), _locked(folder):
+        _hashes_of_our_files(folder, [name])
+        (folder / name).unlink()
 
 
 def write_files(folder: Path, files: Mapping[str, bytes], denied: int = 0) -> None:

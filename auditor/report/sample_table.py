@@ -7,9 +7,10 @@ Columns: `path`, `split`, `label`, `flags`, `duplicate_group` (nullable integer)
 `label:kids`. A label table's other columns follow as `column:<name>`. Where copies were looked
 for, `identical_group`, `picture_group` and `scene_group` give the first row of each, and
 `later_copy` the row of a certain copy in a later split, or -1. `hidden_group` is the first row of a
-group that data/hidden-groups found.
+group that data/hidden-groups found. `confidence` goes with a trained model's `prediction`.
 """
 
+import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -20,6 +21,7 @@ import pandas as pd
 from auditor.evidence.images.scan import Scan
 from auditor.inputs.layout.account import Role
 from auditor.inputs.samples import SPLITS, Samples
+from auditor.report.accepted import image_keys
 from auditor.results import CheckResult, DatasetSummary, FilesSummary, TargetSummary
 
 if TYPE_CHECKING:
@@ -121,3 +123,8 @@ def account_of(samples: Samples) -> list[FilesSummary]:
         )
         for one in samples.account
     ]
+
+
+def data_hash(table: pd.DataFrame) -> str:
+    """The same wherever the same images have the same labels and splits, under any names."""
+    return hashlib.sha256(b"".join(sorted(image_keys(table)))).hexdigest()

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from auditor.constants import CSV, JSON, JUNIT, MANIFEST, PAGE, SUMMARY
+from auditor.constants import CSV, JSON, JUNIT, MANIFEST, PAGE, PRODUCTION, SUMMARY
 from auditor.report.files.junit import render_junit
 from auditor.report.files.manifest import render_manifest
 from auditor.report.files.markdown import render_markdown
 from auditor.report.files.report_json import render_json
-from auditor.report.files.samples_csv import render_csv
+from auditor.report.files.samples_csv import render_csv, render_table
 from auditor.report.html.page import render_page
-from auditor.report.output_folder import write_files
+from auditor.report.output_folder import remove_if_ours, write_files
 from auditor.results import Results
 from auditor.system.permissions import denied_bits
 
@@ -23,10 +23,14 @@ def save(results: Results, folder: Path) -> Path:
         SUMMARY: render_markdown(results),
         PAGE: render_page(results),
     }
+    if results.production is not None:
+        files[PRODUCTION] = render_table(results.production)
     return write_outputs(results, folder, files)
 
 
 def write_outputs(results: Results, folder: Path, files: dict[str, bytes]) -> Path:
     denied = denied_bits(Path(results.location), folder) if results.location else 0
     write_files(folder, files, denied)
+    if PRODUCTION not in files:
+        remove_if_ours(folder, PRODUCTION)
     return folder / PAGE

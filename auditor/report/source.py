@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from auditor import wording
 from auditor.config import Config
 from auditor.errors import AuditError
 from auditor.inputs.files import Tree, content_hash, open_tree, read_file
+from auditor.inputs.images.decoding import Decoded, encode_jpeg, with_decoded
 from auditor.inputs.layout.account import Role
 from auditor.inputs.readers.npz import read_arrays
 from auditor.inputs.readers.parquet import read_parquet_images
@@ -33,6 +35,16 @@ class Source:
         return _unchanged(self._read, path, expected)
 
 
+def as_jpeg(data: bytes, side: int) -> bytes:
+    """Raises if it is no image."""
+
+    def encoded(decoded: Decoded) -> bytes:
+        decoded.image.thumbnail((side, side))
+        return encode_jpeg(decoded.image, 90)
+
+    return with_decoded(encoded, data, side, {})
+
+
 def _unchanged(read: Callable[[str], bytes], path: str, expected: str) -> bytes:
     try:
         data = read(path)
@@ -45,7 +57,7 @@ def _unchanged(read: Callable[[str], bytes], path: str, expected: str) -> bytes:
     return data
 
 
-def open_source(report: Results, data: Path | None) -> Source:
+def _locate(report: Results, data: Path | None) -> Path:
     data = data or report.moved_to
     if data is None and report.location is None:
         raise AuditError("That dataset was audited from memory; save it as files and audit those.")
@@ -55,6 +67,31 @@ def open_source(report: Results, data: Path | None) -> Source:
             f"The data is no longer at {location}; say where it is with --data, or in Python "
             "`data=`."
         )
+    return location
+
+
+def _embedded(tree: Tree, report: Results) -> Any:
+    """The images inside Parquet or .npz files, or None."""
+    paths = report.samples["path"]
+    if not (embedded := EMBEDDED.search(paths.iloc[0])):
+        return None
+    files = sorted({path.rpartition("#")[0] for path in paths})
+    read = read_parquet_images if embedded[1] == "parquet" else read_arrays
+    sheet = read(replace(tree, files=files), Config(**report.run.source.options))
+    if sheet is None or report.run.source.listing not in (None, sheet.digest):
+        raise AuditError(f"The rows of {wording.listing(files, 2)} have changed {AGAIN}.")
+    return sheet
+
+
+def open_images(report: Results, data: Path | None) -> Source:
+    """For showing images: each must be as it was, but the rest of the data may have changed."""
+    tree = open_tree(_locate(report, data))
+    sheet = _embedded(tree, report)
+    return Source(tree, sheet.read if sheet else tree.read, [])
+
+
+def open_source(report: Results, data: Path | None) -> Source:
+    location = _locate(report, data)
     tree, table, tables = open_tree(location), report.samples, report.run.source.tables
     for name, digest in tables.items():
         _unchanged(tree.read, name, digest)
@@ -62,14 +99,9 @@ def open_source(report: Results, data: Path | None) -> Source:
         moved = os.path.normpath(location / os.path.relpath(name, report.location))
         path = moved if os.path.exists(moved) else name  # noqa: PTH110
         _unchanged(lambda path: read_file(Path(), path), path, digest)
-    listing, sheet = report.run.source.listing, None
-    if embedded := EMBEDDED.search(table["path"].iloc[0]):
-        tables = dict.fromkeys(sorted({path.rpartition("#")[0] for path in table["path"]}), "")
-        read = read_parquet_images if embedded[1] == "parquet" else read_arrays
-        sheet = read(replace(tree, files=list(tables)), Config(**report.run.source.options))
-        if sheet is None or listing not in (None, sheet.digest):
-            raise AuditError(f"The rows of {wording.listing(tables, 2)} have changed {AGAIN}.")
-    elif listing not in (None, tree.listing):
+    if sheet := _embedded(tree, report):
+        tables = dict.fromkeys({path.rpartition("#")[0] for path in table["path"]}, "")
+    elif report.run.source.listing not in (None, tree.listing):
         audited = set(table["path"][table["content_hash"] != ""])
         named = {path for _, finding in report.ranked_findings() for path in finding.samples}
         changed = sorted((audited ^ set(tree.images)) - (named - set(table["path"])))

@@ -15,7 +15,16 @@ from rich.table import Table
 from rich.text import Text
 
 from auditor.progress import Progress
-from auditor.report.text import cost_text, one_line, risks, tally, verdict, verdict_status
+from auditor.report import shipping
+from auditor.report.text import (
+    cost_text,
+    one_line,
+    reference,
+    risks,
+    tally,
+    verdict,
+    verdict_status,
+)
 from auditor.results import CheckResult, Finding, Results, Status
 from auditor.wording import count
 
@@ -98,6 +107,7 @@ def print_verdict(
     console.print()
     _print_line(console, verdict(results), _STYLES[verdict_status(results)])
     console.print()
+    _print_facts(console, results)
     is_plan = bool(results.run.plan)  # Its notes are its result.
     urgent = [pair for pair in results.ranked_findings() if is_plan or _needs_a_look(pair[1])]
     for check, finding in urgent[:SHOWN_FINDINGS]:
@@ -120,6 +130,20 @@ def print_verdict(
         _print_line(console, f"Report: {report_path}", "bold")
 
 
+def _print_facts(console: Console, results: Results) -> None:
+    for one in shipping.criteria(results):
+        line = (
+            f"{'MET' if one.is_met else 'MISSED':<8}{one.name}: {one.measured}; required: "
+            f"{one.required}"
+        )
+        _print_line(console, line, _STYLES[Status.PASSED if one.is_met else Status.FAILED])
+    facts = shipping.facts(results)
+    for title, text in facts.items():
+        _print_line(console, f"{title:<{max(map(len, facts))}}  {text}")
+    if facts or shipping.criteria(results):
+        console.print()
+
+
 def _print_baseline(console: Console, results: Results) -> None:
     known = [
         f"{check.id}: {finding.note or finding.message}"
@@ -129,7 +153,9 @@ def _print_baseline(console: Console, results: Results) -> None:
     for title, lines in (("Accepted in", known), ("Resolved since", results.resolved)):
         if not lines:
             continue
-        _print_line(console, f"{title} the baseline: {count(len(lines), 'finding')}", "bold")
+        _print_line(
+            console, f"{title} {reference(results)}: {count(len(lines), 'finding')}", "bold"
+        )
         for line in lines[:SHOWN_FINDINGS]:
             _print_line(console, f"  {line}")
         if len(lines) > SHOWN_FINDINGS:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from textwrap import indent
 
+from auditor.report import shipping
 from auditor.results import CheckResult, Finding, Results, Status
 from auditor.wording import count, listing, percent
 
@@ -33,6 +34,8 @@ def _spelled_out(character: str) -> str:
 def verdict_status(results: Results) -> Status:
     """The status that the headline stands for."""
     worst = min(map(_new_status, results.checks), key=lambda s: s.rank, default=Status.SKIPPED)
+    if shipping.decision(results) == shipping.DO_NOT_SHIP:
+        return Status.FAILED
     return Status.PASSED if worst is Status.NOTED else worst
 
 
@@ -54,6 +57,11 @@ def verdict(results: Results) -> str:
     trained = results.run.trained
     if plan := results.run.plan:
         return f"Train {plan.backbone} with {plan.script}"
+    gaps = f"; not checked: {listing(results.unchecked, 6)}" if results.unchecked else ""
+    if compared := results.run.compared:
+        return _with_findings(compared.conclusion, results) + gaps
+    if decision := shipping.decision(results):
+        return _ship_or_not(decision, results) + gaps * (decision != shipping.DO_NOT_SHIP)
     if status is Status.FAILED:
         return "Do not trust the model or its score yet" if trained else "Not safe to train yet"
     if status is Status.SKIPPED:
@@ -61,8 +69,45 @@ def verdict(results: Results) -> str:
     if status is Status.CRASHED:
         crashes = sum(check.status is Status.CRASHED for check in results.checks)
         return f"No verdict: {count(crashes, 'check')} crashed"
-    gaps = f"; not checked: {listing(results.unchecked, 6)}" if results.unchecked else ""
     return _all_clear(results, status) + gaps
+
+
+def _open(results: Results, status: Status) -> list[Finding]:
+    return [f for _, f in results.ranked_findings() if f.status is status and not f.accepted]
+
+
+def _ship_or_not(decision: str, results: Results) -> str:
+    criteria = shipping.criteria(results)
+    if decision == shipping.DO_NOT_SHIP:
+        failures = _open(results, Status.FAILED)
+        otherwise = (
+            f"{count(len(failures), 'defect')} would spoil the model or its score"
+            if failures
+            else "it misses a criterion, though the baseline accepts that"
+        )
+        return f"Do not ship: {next((f.headline for f in failures if f.headline), otherwise)}"
+    within = " in the selected checks" * results.run.partial
+    if decision == shipping.NO_CRITERIA:
+        is_new = any(finding.status is Status.FAILED for finding in accepted(results))
+        return _with_findings(
+            f"No criteria given for shipping; no {'new ' * is_new}failure found{within}", results
+        )
+    met = {1: "its criterion", 2: "both criteria"}.get(
+        len(criteria), f"all {len(criteria)} criteria"
+    )
+    return _with_findings(f"Ship: it meets {met}{within}", results)
+
+
+def _with_findings(headline: str, results: Results) -> str:
+    urgent = _open(results, Status.FAILED) + _open(results, Status.WARNED)
+    if first := next((finding.headline for finding in urgent if finding.headline), ""):
+        return f"{headline.replace('Safe to train', 'No failure found')}, but {first}"
+    return f"{headline}, with {count(len(urgent), 'thing')} to look at" if urgent else headline
+
+
+def reference(results: Results) -> str:
+    """What `resolved` and the findings' notes are relative to."""
+    return "the old report" if results.run.compared else "the baseline"
 
 
 def _all_clear(results: Results, status: Status) -> str:
@@ -81,15 +126,7 @@ def _all_clear(results: Results, status: Status) -> str:
         headline = "No failure found"
     else:
         headline = "Safe to train"
-    urgent = (
-        f for _, f in results.ranked_findings() if f.status is Status.WARNED and not f.accepted
-    )
-    if first := next((finding.headline for finding in urgent if finding.headline), ""):
-        return f"{headline.replace('Safe to train', 'No failure found')}, but {first}"
-    warnings = sum(
-        f.status is Status.WARNED and not f.accepted for _, f in results.ranked_findings()
-    )
-    return f"{headline}, with {count(warnings, 'thing')} to look at" if warnings else headline
+    return _with_findings(headline, results)
 
 
 def only_slight_failures(results: Results) -> bool:

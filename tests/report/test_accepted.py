@@ -106,3 +106,23 @@ def test_an_accepted_crash_does_not_vouch_for_another(tmp_path, monkeypatch):
     assert audit(KeyError("val_loss")) == 1
     assert main(["accept", "r"]) == 0
     assert (audit(KeyError("val_loss")), audit(ZeroDivisionError("no batch"))) == (0, 1)
+
+
+def test_an_unchanged_image_is_not_new_though_it_is_flagged_only_now(data, monkeypatch):
+    def audit(**options):
+        return run_report("data/label-noise", data, out="report", fail_on="warned", **options)
+
+    monkeypatch.chdir(data.parent)
+    datasets.mislabel(data, 2)
+    assert not audit(thresholds={"data/label-noise": {"probability": 1}}).findings
+    assert main(["accept", "report"]) == 0
+    assert [finding.accepted for finding in audit().findings] == [True]
+    datasets.mislabel(data, 1, "train/fish", "train/house")
+    assert audit().exit_status == 1
+
+
+def test_a_new_training_copy_of_an_old_test_image_is_the_new_one(data, audit):
+    new = datasets.copy(
+        data, datasets.pictures(data, "val")[0], f"train/{datasets.CLASSES[0]}/new.jpg"
+    )
+    assert at_gate(audit())["data/split-leakage"].note == f"New since the baseline: {new}."

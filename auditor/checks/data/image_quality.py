@@ -74,6 +74,7 @@ def check(
         message,
         "Replace or remove the images that a person could not label.",
         rows=np.concatenate(list(faults.values())),
+        drifts=True,
         exhibits=[gallery("The worst images, by defect", [one for one in strips if one.tiles])],
     )
     return Outcome(message, metrics, [finding])

@@ -129,7 +129,7 @@ def check(
         exhibits = _exhibits(samples, replace(noise, wrong=wrong), features.vectors, flagged)
         finding = Finding(status, "suspects", message, fix, rows=rows, cost=cost, exhibits=exhibits)
         nearly = assessed[chance[assessed] >= NEARLY * threshold[noise.place[assessed]]]
-        finding.nearly = np.setdiff1d(nearly, rows)
+        finding.nearly, finding.drifts = np.setdiff1d(nearly, rows), True
         findings.append(finding)
     findings += _hard_classes(noise, hard)
     summary = f"{len(flagged):,} of {wording.count(total, 'image')} may be mislabelled."

@@ -64,6 +64,7 @@ def check(
                 rows=rows,
                 exhibits=[exhibit],
                 nearly=nearly,
+                drifts=True,
             )
         )
     summary = f"Found {wording.count(len(rows), 'outlier')} in {np.isfinite(score).sum():,} images."

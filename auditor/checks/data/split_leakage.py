@@ -67,7 +67,14 @@ def check(
             if cost := _inflation(scores):
                 exhibits.append(_cost_chart(scores))
         message = f"{message} {after}".rstrip()
-        found = Finding(status, kind, message, fix, rows=leak.rows, cost=cost, exhibits=exhibits)
+        # A group may have thousands of training images, none of which is at fault by itself.
+        others = np.setdiff1d(
+            leak.partners if kind in ("groups", "scenes") else leak.sources, leak.rows
+        )
+        found = Finding(
+            status, kind, message, fix, rows=[*leak.rows, *others], cost=cost, exhibits=exhibits
+        )
+        found.partners = [samples.paths[row] for row in others]
         found.remedy = Remedy.AUDIT_FIX if status is Status.FAILED else Remedy.MANUAL
         return found
 

@@ -1,11 +1,13 @@
 from auditor import wording
 from auditor.config import Config
 from auditor.evidence.deployment.expected_accuracy import ExpectedAccuracy
+from auditor.evidence.deployment.labelling import Labelling
 from auditor.evidence.deployment.model_or_probe import ModelOrProbe
 from auditor.evidence.deployment.production import Production
 from auditor.exhibits import Bars
 from auditor.results import Finding, Outcome, Share, Status
 
+ENOUGH_LABELS = 30  # To outweigh what makes an estimate unreliable.
 STRONGER = 0.03  # If the model's accuracy leads by more, the probe is too weak to check it.
 
 
@@ -14,6 +16,7 @@ def check(
     expected_accuracy: ExpectedAccuracy,
     model_or_probe: ModelOrProbe,
     config: Config,
+    labelling: Labelling | None = None,
     *,
     drop: Share = 0.05,
     shifted: Share = 0.03,
@@ -28,14 +31,16 @@ def check(
     ensembled, with weights fitted on held-out labels. The estimate is the mean probability that
     this ensemble gives to the model's predictions on production images, with a 90% interval. It
     warns if the estimate is at least `drop` below the held-out accuracy and the whole interval is
-    below that accuracy too. It fails if the whole interval is below `min_accuracy`.
+    below that accuracy too. It fails if the whole interval is below `min_accuracy`. Labels from
+    `--deploy-labels` count as they are, and recalibrate the probabilities of the other images.
 
     When it is wrong: when the model and the probe make the same mistakes, or production has classes
     that the dataset lacks. The result is marked unreliable if the ensemble's confidence falls by
     more than `far` in production, or by more than `shifted` when the model is more accurate than
     the probe or makes the same mistakes.
 
-    How to fix it: label a hundred production images to be sure, and train on more images like them.
+    How to fix it: label the images of deployment/to-label to be sure, and train on more images like
+    them.
     """
     held_out, estimate = model_or_probe.held_out, expected_accuracy.estimate
     low, high = expected_accuracy.low, expected_accuracy.high
@@ -43,7 +48,29 @@ def check(
         f"Expect {model_or_probe.name} to score about {estimate:.0%} in production "
         f"(90% interval {low:.0%} to {high:.0%}), against {held_out.accuracy:.0%} {held_out.where}."
     )
-    if doubts := _doubts(expected_accuracy, model_or_probe, shifted, far):
+    fact = (
+        f"about {estimate:.0%} (90% interval {low:.0%} to {high:.0%}) on {len(production.rows):,} "
+        "images"
+    )
+    if labelled := expected_accuracy.labelled:
+        summary += f" It rests on {wording.count(labelled, 'label')} from production too."
+        fact += f", {labelled:,} of them labelled"
+    if labelling and labelling.foreign:
+        summary += (
+            f" The model has no class {wording.listing(labelling.foreign)}, so those images count "
+            "as mistakes."
+        )
+    if labelling and labelling.unused:
+        summary += f" {wording.count(labelling.unused, 'label')} of unread images went unused."
+    doubts = (
+        []
+        if labelled >= ENOUGH_LABELS
+        else _doubts(expected_accuracy, model_or_probe, shifted, far)
+    )
+    facts = (
+        {} if model_or_probe.is_probe else {"In production": fact + "; unreliable" * bool(doubts)}
+    )
+    if doubts:
         summary += f" This estimate is unreliable: {wording.listing(doubts)}."
     metrics = {
         "estimate": estimate,
@@ -51,6 +78,7 @@ def check(
         "high": high,
         "held_out_accuracy": held_out.accuracy,
         "reliable": int(not doubts),
+        "of_probe": int(model_or_probe.is_probe),
     }
     chart = Bars(
         "Held-out and expected accuracy",
@@ -67,9 +95,12 @@ def check(
     elif lost >= drop and high < held_out.accuracy:
         status, message = Status.WARNED, summary
     else:
-        return Outcome(summary, metrics, exhibits=[chart], risk=summary)
+        return Outcome(summary, metrics, exhibits=[chart], risk=summary, facts=facts)
     finding = Finding(status, "drop", message, fix, cost=max(lost, 0.0), exhibits=[chart])
-    return Outcome(summary, metrics, [finding], risk=summary)
+    finding.headline = (
+        "" if model_or_probe.is_probe else f"expect only about {estimate:.0%} in production"
+    )
+    return Outcome(summary, metrics, [finding], risk=summary, facts=facts)
 
 
 def _doubts(found: ExpectedAccuracy, model: ModelOrProbe, shifted: float, far: float) -> list[str]:

@@ -9,7 +9,6 @@ from auditor.evidence.deployment.production import Production
 from auditor.evidence.deployment.production_scores import ProductionScores
 from auditor.evidence.images.embeddings import Embeddings
 from auditor.exhibits import Strip
-from auditor.inputs.samples import Target
 from auditor.results import Finding, Outcome, Share, Status
 
 P_VALUE = 0.005  # Of the binomial test that production has more outliers than the dataset.
@@ -18,7 +17,6 @@ PSEUDOCOUNT = 2  # Added to the dataset's outliers, so that their rate is never 
 
 def check(
     production: Production,
-    target: Target,
     outlier_scores: OutlierScores,
     embeddings: Embeddings,
     model_or_probe: ModelOrProbe,
@@ -59,9 +57,11 @@ def check(
         f"{confident:.0%} confidence."
     )
 
+    classes = model_or_probe.held_out.target.classes
+
     def shown(places: np.ndarray, title: str) -> Strip:
         def prediction(n: int) -> str:
-            return f"{target.classes[production_scores.model[n].argmax()]} ({top[n]:.0%})"
+            return f"{classes[production_scores.model[n].argmax()]} ({top[n]:.0%})"
 
         return Strip([production.tile(n, prediction(n)) for n in places[:MOST_TILES]], title)
 

@@ -77,6 +77,7 @@ def check(robustness: Robustness, model_or_probe: ModelOrProbe, *, drop: Share =
     if errors := [trial for trial in harmful if not trial.strength]:
         risk += f" {_serving_sentence(errors, clean)}"
     metrics = {"accuracy": clean} | {f"drop:{_title(trial)}": lost(trial) for trial in ranked}
+    metrics["of_probe"] = int(model_or_probe.is_probe)
     # Nobody ships the probe, so its weaknesses stay off the first screen.
     shown = "" if model_or_probe.is_probe else risk
     return Outcome(risk, metrics, findings, [] if findings else exhibits, risk=shown)

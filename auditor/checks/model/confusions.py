@@ -61,9 +61,11 @@ def check(samples: Samples, mistakes: Mistakes, *, share: Share = 0.15, least: i
     model = "the linear probe" if verdicts is None else mistakes.name
     title = f"Confusion matrix of {model} {scored.where}"
     shown = {(a, b): examples(a, b) for a, b, _ in pairs[:CELLS_WITH_EXAMPLES]}
-    exhibits: list[Exhibit] = [
-        Matrix(title, names, [(*cell, n) for cell, n in cells.items()], examples=shown)
-    ]
+    # A head may have been left at 1,000 outputs, most of which nothing ever gets.
+    used = {k: n for n, k in enumerate(sorted({k for cell in cells for k in cell}))}
+    counts = [(used[a], used[b], n) for (a, b), n in cells.items()]
+    shown = {(used[a], used[b]): tiles for (a, b), tiles in shown.items()}
+    exhibits: list[Exhibit] = [Matrix(title, [names[k] for k in used], counts, examples=shown)]
     if len(places):
         strips = map(explained, range(len(mistakes.attention)))
         exhibits.insert(0, gallery("The most confident mistakes", strips, len(places)))
@@ -90,8 +92,11 @@ def check(samples: Samples, mistakes: Mistakes, *, share: Share = 0.15, least: i
         )
         cost = sum(n for *_, n in frequent) / len(scored.rows)
         message = f"{mistakes.name} often mistakes {listed}."
-        findings.append(Finding(Status.NOTED, "pairs", message, fix, cost=cost, exhibits=exhibits))
-    return Outcome(f"{summary}.", metrics, findings, [] if findings else exhibits)
+        findings.append(Finding(Status.NOTED, "pairs", message, fix, cost=cost))
+    leads = verdicts is not None
+    if findings and not leads:
+        findings[0].exhibits, exhibits = exhibits, []
+    return Outcome(f"{summary}.", metrics, findings, exhibits[:: -1 if leads else 1], leads=leads)
 
 
 def _verdicts(mistakes: Mistakes) -> list[str] | None:

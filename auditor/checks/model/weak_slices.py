@@ -46,5 +46,10 @@ def check(
     risk = (
         f"Accuracy falls to {wording.percent(weak[0].accuracy)} on {weak[0].name}." if weak else ""
     )
+    worst = "none is significantly worse than the rest"
+    if lowest := min(weak, key=lambda one: one.accuracy, default=None):
+        worst = f"{wording.percent(lowest.accuracy)} on {lowest.name}"
     summary = risk or "No slice of the data has significantly lower accuracy than the rest."
-    return Outcome(summary, {"slices": len(weak)}, findings, risk=risk)
+    return Outcome(
+        summary, {"slices": len(weak)}, findings, risk=risk, facts={"Worst slice": worst}
+    )

@@ -25,6 +25,7 @@ from auditor.evidence.store import Store
 from auditor.inputs.models.preprocessing import Preprocessing
 from auditor.inputs.models.pretrained import Weights, resolve
 from auditor.inputs.models.rng import seeded
+from auditor.inputs.models.transformers_weights import TransformersWeights
 from auditor.inputs.samples import Target
 from auditor.inputs.sampling import turns
 from auditor.progress import Progress
@@ -86,6 +87,8 @@ def enter(
     for name in dict.fromkeys(names):
         try:
             weights = resolve(name, "--backbones")
+            if isinstance(weights, TransformersWeights):
+                raise AuditError("The plan's script trains timm's models only.")
         except AuditError as error:
             skipped.append(f"{name} was skipped. {error}")
             progress.say(skipped[-1])

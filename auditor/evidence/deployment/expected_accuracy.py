@@ -1,20 +1,23 @@
 """Accuracy on unlabelled images, from the model's answers and a second opinion on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, logit, softmax
+from scipy.stats import t
 
-from auditor.compute.metrics import Predictions
+from auditor.compute.metrics import Predictions, padded
 from auditor.errors import Unavailable
 from auditor.evidence.data.baseline import Probe
+from auditor.evidence.deployment.labelling import Labelling
 from auditor.evidence.deployment.model_or_probe import ModelOrProbe
 from auditor.evidence.deployment.production_scores import ProductionScores
 from auditor.evidence.providers import provider
 from auditor.inputs.tasks import Task
 
 LEAST_HELD_OUT, LEAST_PRODUCTION = 20, 5
+SLOPES, OFFSETS, DRAWS = np.linspace(0.3, 1.5, 7), np.linspace(-6, 6, 121), 4000
 USUAL_WEIGHTS = np.array([0.5, 1.5])  # Of the model's and the probe's log-probabilities.
 
 
@@ -26,11 +29,16 @@ class ExpectedAccuracy:
     confidence_lost: float  # How much less sure the pooled opinion is than on held-out images.
     independent: bool  # The probe errs otherwise than the model.
     lead: float  # The model's held-out accuracy less the probe's.
+    chances: np.ndarray | None = None  # That each answer is right, before any correction.
+    labelled: int = 0  # How many production labels have narrowed it.
 
 
 @provider
 def expected_accuracy(
-    model_or_probe: ModelOrProbe, probe: Probe, production_scores: ProductionScores
+    model_or_probe: ModelOrProbe,
+    probe: Probe,
+    production_scores: ProductionScores,
+    labelling: Labelling,
 ) -> ExpectedAccuracy:
     model = model_or_probe.held_out.only(np.isin(model_or_probe.held_out.rows, probe.held_out.rows))
     second = probe.held_out.only(np.isin(probe.held_out.rows, model.rows))
@@ -38,7 +46,17 @@ def expected_accuracy(
         raise Unavailable(
             f"An estimate needs {LEAST_HELD_OUT} held-out and {LEAST_PRODUCTION} production images."
         )
-    return estimate_accuracy(model, second, production_scores.model, production_scores.probe)
+    width = len(model.target.classes)
+    second = replace(second, probabilities=padded(second.probabilities, width))
+    found = estimate_accuracy(
+        model, second, production_scores.model, padded(production_scores.probe, width)
+    )
+    is_known = labelling.labels != ""
+    return (
+        narrowed(found, is_known, labelling.labels == labelling.predictions)
+        if is_known.any()
+        else found
+    )
 
 
 def estimate_accuracy(
@@ -73,7 +91,43 @@ def estimate_accuracy(
 
     low, high = max(0.0, estimate - margin), min(1.0, estimate + margin)
     independent = not (alone or agreement > sureness[1])
-    return ExpectedAccuracy(estimate, low, high, lost, independent, model.accuracy - probe.accuracy)
+    return ExpectedAccuracy(
+        estimate,
+        low,
+        high,
+        lost,
+        independent,
+        model.accuracy - probe.accuracy,
+        (plain + evened) / 2,
+    )
+
+
+def narrowed(
+    found: ExpectedAccuracy, is_known: np.ndarray, is_right: np.ndarray
+) -> ExpectedAccuracy:
+    """The labelled images count as they are. For the rest, the labels recalibrate each image's
+    chance, so that it does no harm that the doubtful images were labelled first."""
+    assert found.chances is not None
+    logits = logit(found.chances.clip(0.02, 0.98))
+    slopes, offsets = (one.ravel() for one in np.meshgrid(SLOPES, OFFSETS))
+    chances = expit(slopes[:, None] * logits + offsets[:, None])
+    variances, spread = (
+        chances * (1 - chances),
+        max(found.high - found.estimate, found.estimate - found.low) / 1.645,
+    )
+    # The earlier estimate is the prior, with heavy tails so that labels can overrule it.
+    weights = t.logpdf(chances.mean(1), 3, found.estimate, spread) + np.log(variances.mean(1))
+    weights += np.log(
+        np.where(is_right[is_known], chances[:, is_known], 1 - chances[:, is_known])
+    ).sum(1)
+    rng = np.random.default_rng(0)
+    drawn = rng.choice(len(weights), DRAWS, p=softmax(weights))
+    rest = rng.normal(
+        chances[:, ~is_known].sum(1)[drawn], np.sqrt(variances[:, ~is_known].sum(1))[drawn]
+    )
+    shares = (is_right[is_known].sum() + rest.clip(0, (~is_known).sum())) / len(logits)
+    low, estimate, high = np.quantile(shares, (0.05, 0.5, 0.95)).tolist()
+    return replace(found, estimate=estimate, low=low, high=high, labelled=int(is_known.sum()))
 
 
 def _logs(probabilities: np.ndarray, task: Task) -> np.ndarray:

@@ -67,7 +67,10 @@ def robustness(
         for n in np.flatnonzero(clean & ~right)[:SHOWN]:
             shown = edit(pictures[n]).copy()
             shown.thumbnail((160, 160))
-            caption = f"{target.text(rows[n])} as {'|'.join(target.decode(own[n])) or 'none'}"
+            caption = (
+                f"{target.text(rows[n])} as "
+                f"{'|'.join(model_or_probe.held_out.target.decode(own[n])) or 'none'}"
+            )
             broken.append((encode_jpeg(shown), caption))
         trials.append(Trial(name, strength, right, broken))
     return Robustness(clean, trials)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from auditor.compute.metrics import Predictions
+from auditor.compute.metrics import Predictions, padded
 from auditor.errors import NotApplicable
 from auditor.evidence.data.baseline import Probe
 from auditor.evidence.images.embeddings import Embeddings
@@ -48,8 +48,9 @@ def mistakes(
     places = places[np.argsort(-scored.probabilities[places].max(1), kind="stable")]
     rows, second = scored.rows[places], None
     if scores:
-        everywhere = np.full((len(samples), len(target.classes)), np.nan, np.float32)
-        everywhere[probe.held_out.rows] = probe.held_out.probabilities
+        width = len(scored.target.classes)
+        everywhere = np.full((len(samples), width), np.nan, np.float32)
+        everywhere[probe.held_out.rows] = padded(probe.held_out.probabilities, width)
         classes = np.column_stack([scored.labels[places], scored.predicted[places]])
         second = np.take_along_axis(everywhere[rows], classes, 1)
     first, vectors = rows[:EXPLAINED], embeddings.vectors

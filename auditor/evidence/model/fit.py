@@ -36,6 +36,10 @@ def fit(samples: Samples, trained: Trained, probe: Probe) -> Fit:
     if train is None:
         raise Unavailable("This needs predictions for both training and held-out images.")
     splits = set(samples.splits[held_out.rows])
-    only = str(splits.pop()) if len(splits) == 1 and held_out.target is samples.targets[0] else ""
+    only = (
+        str(splits.pop())
+        if len(splits) == 1 and held_out.target.name == samples.targets[0].name
+        else ""
+    )
     errors = 1 - train.accuracy, len(train.rows), 1 - held_out.accuracy, len(held_out.rows)
     return Fit(*errors, 1 - probe.held_out.accuracy, True, only)

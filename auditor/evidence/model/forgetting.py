@@ -44,7 +44,7 @@ def feature_pair(
     scan: Scan,
     scores: Scores | None,
     classifier: Classifier | None,
-    backbone: "Weights | None",
+    origin: "Weights",
     device: Device,
     config: Config,
     cache: Cache,
@@ -52,16 +52,14 @@ def feature_pair(
 ) -> FeaturePair:
     if scores is None or scores.features is None or classifier is None:
         raise NotApplicable(NEEDS_WEIGHTS)
-    if backbone is None:
-        raise NotApplicable("This needs the weights that training began with; give --backbone.")
     scored = np.isin(np.arange(len(samples)), scores.rows)
     rows = scan.sample(scored & (samples.splits != "train"), SAMPLE, config.seed)
     if len(rows) < 20:
         raise Unavailable("Comparing features needs 20 held-out images.")
     # At the trained model's size, or a smaller input would pass for forgetting.
-    preprocessing = backbone.preprocessing_at(min(classifier.pipeline.size or (224,)))
-    before = Encoder(backbone, preprocessing, device, cache).rows(
-        scan, rows, f"Probing {backbone.name}", progress
+    preprocessing = origin.preprocessing_at(min(classifier.pipeline.size or (224,)))
+    before = Encoder(origin, preprocessing, device, cache).rows(
+        scan, rows, f"Probing {origin.name}", progress
     )
     after = scores.features[np.searchsorted(scores.rows, rows)]
     return FeaturePair(

@@ -2,43 +2,36 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
 from auditor import wording
-from auditor.cache import EVIDENCE_CODE, Arrays, Cache, code_version, fingerprint
+from auditor.cache import EVIDENCE_CODE, Cache, code_version, fingerprint
 from auditor.cache.shards import Shards
-from auditor.compute.networks.device import Device
 from auditor.compute.threads import chunks, threaded
-from auditor.config import DEFAULT_BACKBONE, Config
 from auditor.errors import AuditError
 from auditor.evidence.images.scan import Scan
-from auditor.evidence.providers import provider
-from auditor.inputs.models.preprocessing import TORCHVISION, Preprocessing
-from auditor.inputs.samples import Samples
-from auditor.inputs.spelling import tidy
 from auditor.progress import Progress
 
 if TYPE_CHECKING:
-    from auditor.evidence.model.network import TrainedNetwork
+    from auditor.evidence.model.network import Network
     from auditor.evidence.setup.pipeline import Pipeline
-    from auditor.inputs.models.checkpoints import Checkpoint
-    from auditor.inputs.models.pretrained import Weights
     from auditor.inputs.models.transforms import Transform
 
 
 @dataclass(frozen=True)
 class Classifier:
-    network: "TrainedNetwork"
+    network: "Network"
     transform: "Transform"
     pipeline: "Pipeline"
     how: str  # A sentence on which preprocessing was used, and why.
     shards: Shards | None
     by_input: bool  # Whether outputs are kept under the input's hash, rather than the caller's key.
     progress: Progress
+    extra: tuple[str, ...]  # The model's classes that the data lacks.
 
     def files(
         self, scan: Scan, rows: np.ndarray, title: str
@@ -85,76 +78,18 @@ class Classifier:
         return self.network.logits(raw), features
 
 
-def _saved(saved: dict[str, Any]) -> "Transform":
-    """The whole picture, resized to a height and width, as the script of `audit plan` has it."""
-    height, width = np.broadcast_to(saved["size"], 2).tolist()
-    preprocessing = Preprocessing(tuple(saved["mean"]), tuple(saved["std"]), height)
-    resize = Image.Resampling.BICUBIC
-    return lambda image: preprocessing.normalize(np.asarray(image.resize((width, height), resize)))
-
-
-@provider
-def classifier(
-    samples: Samples,
-    scan: Scan,
-    network: "TrainedNetwork | None",
-    checkpoint: "Checkpoint | None",
-    backbone: "Weights | None",
-    user_transform: "Transform | None",
-    config: Config,
+def ready(
+    network: "Network",
+    transform: "Transform",
+    how: str,
+    made_by: object,
     cache: Cache,
     progress: Progress,
-) -> Classifier | None:
-    if network is None:
-        return None
-    from auditor.evidence.model.preprocessing_search import fits_better_with_transform_input, search
+) -> Classifier:
+    """`made_by` stands for the transform in the cache. Nothing can for the user's code, so with
+    None its results are hashed. Raises RuntimeError if the network does not take those."""
     from auditor.evidence.setup.pipeline import describe
 
-    is_open = network.transform_input is not None and config.model is None  # Not in a state dict.
-
-    def settle(transform: "Transform") -> None:
-        if is_open:
-            network.transform_input = fits_better_with_transform_input(
-                network, samples, scan, transform, config.seed
-            )
-
-    transform: Transform
-    if user_transform:
-        transform, how = user_transform, "It was run with your transform."
-    elif checkpoint and checkpoint.preprocessing and not (config.mean or config.std or config.size):
-        transform, how = (
-            _saved(checkpoint.preprocessing),
-            "It was run with its checkpoint's preprocessing.",
-        )
-    else:
-        start = backbone.preprocessing_at(384) if backbone else TORCHVISION
-        if is_open:
-            start = replace(
-                start, mean=config.mean or TORCHVISION.mean, std=config.std or TORCHVISION.std
-            )
-            settle(replace(start, size=config.size or start.size))
-
-        def compute() -> Arrays:
-            progress.say(
-                f"Trying likely preprocessing on {network.name}; give --transform to skip this."
-            )
-            best = search(network, samples, scan, start, config)
-            return {"numbers": np.array([*best.mean, *best.std, best.size, best.crop])}
-
-        stated = (config.mean, config.std, config.size, config.seed, network.classes)
-        model = (network.key, network.transform_input)
-        key = (model, scan.keys, samples.splits, samples.targets[0].labels, start, stated)
-        found = cache.remember("preprocessing", key, compute) if config.model is None else compute()
-        *numbers, size, crop = found["numbers"].tolist()
-        transform = Preprocessing(
-            tuple(numbers[:3]), tuple(numbers[3:]), int(size), crop, start.interpolation
-        )
-        framing = f"the central {crop:.0%}" if crop else "the whole image"
-        how = (
-            f"Its preprocessing was inferred from training images: {framing} at {int(size)} px, "
-            f"mean {wording.numbers(transform.mean)}, std {wording.numbers(transform.std)}."
-        )
-        progress.say(how)
     pipeline = describe(transform)
     if pipeline.random:
         raise AuditError(
@@ -163,53 +98,24 @@ def classifier(
     probe = transform(Image.radial_gradient("L").convert("RGB").resize((411, 333)))
     try:
         answer = network(probe[None])[0]
+    except AuditError:
+        raise
     except Exception as error:
-        raise AuditError(
-            f"{network.name} fails on an input of shape {probe.shape} "
-            f"({wording.first_line(error)}); give the transform that it was trained with."
+        raise RuntimeError(
+            f"{network.name} fails on an input of shape {probe.shape} ({wording.first_line(error)})"
         ) from None
     network.logits(answer)
-    if user_transform and pipeline.size:
-        settle(transform)
-    if is_open:
-        how += f" It was built with transform_input={network.transform_input}, which fits best."
     code = code_version(*EVIDENCE_CODE, "torch", "torchvision", "timm")
-    # No key can stand for the user's code, so its inputs are hashed, and its outputs not kept.
-    made_by = (
-        transform
-        if isinstance(transform, Preprocessing)
-        else checkpoint and checkpoint.preprocessing
-    )
     model = (network.key, network.transform_input)
-    shards = cache.shards("outputs", code, model, made_by) if config.model is None else None
-    return Classifier(network, transform, pipeline, how, shards, bool(user_transform), progress)
-
-
-@provider
-def network(
-    samples: Samples,
-    checkpoint: "Checkpoint | None",
-    backbone: "Weights | None",
-    device: Device,
-    config: Config,
-) -> "TrainedNetwork | None":
-    """The user's trained model, ready to run, before its preprocessing is known."""
-    if not config.has_model:
-        return None
-    from auditor.evidence.model.network import TrainedNetwork
-    from auditor.inputs.models.trained_model import build_trained
-
-    named = config.backbone or (checkpoint and checkpoint.architecture) or DEFAULT_BACKBONE
-    model = build_trained(config.model, backbone.architecture if backbone else named, checkpoint)
-    name = checkpoint.name if checkpoint else type(model).__name__
-    classes = config.classes or (checkpoint.classes if checkpoint else ())
-    target = samples.targets[0]
-    if len(samples.targets) == 1 and target.task.exclusive and len(classes) > len(target.classes):
-        # Scoring without those outputs would count some wrong answers as right.
-        known = {tidy(name).casefold() for name in target.classes}
-        absent = wording.listing(name for name in classes if tidy(name).casefold() not in known)
-        raise AuditError(
-            f"The model has classes that the data lacks ({absent}); audit a dataset with all of "
-            "them."
-        )
-    return TrainedNetwork(name, model, samples.targets, classes, device)
+    shards = cache.shards("outputs", code, model, made_by) if network.key else None
+    extra = tuple(network.extra_classes(answer.shape[1]).values())
+    return Classifier(
+        network,
+        transform,
+        pipeline,
+        how,
+        shards,
+        made_by is None and bool(network.key),
+        progress,
+        extra,
+    )

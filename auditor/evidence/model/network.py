@@ -1,154 +1,142 @@
-"""Runs a trained model: its logits, its last features, and where it looked."""
+"""What every kind of trained model has in common, and the kinds that cannot be looked into."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from torch import nn
+from PIL import Image
 
 from auditor import wording
-from auditor.cache import fingerprint
-from auditor.compute.networks.batches import ShrinkingBatches
 from auditor.compute.networks.device import Device
 from auditor.errors import AuditError
 from auditor.inputs.models import outputs
+from auditor.inputs.models.exports import Exported
 from auditor.inputs.samples import Target
 
 
-class TrainedNetwork:
-    """Always in float32, so that the scores are the ones that the user would get."""
+class Network(ABC):
+    key = ""  # Stands for it in the cache, if anything can.
+    size: tuple[int, int] | None = None  # Of its input, if that is fixed and known.
+    parameters: int | None = None
+    has_features = False
 
     def __init__(
-        self,
-        name: str,
-        model: nn.Module,
-        targets: Sequence[Target],
-        classes: Sequence[str],
-        device: Device,
+        self, name: str, targets: Sequence[Target], classes: Sequence[str], device: Device
     ) -> None:
         self.name, self.targets, self.device = name, targets, device
         self.classes = classes if len(targets) == 1 else ()
-        tensors = (value.cpu().contiguous().numpy() for value in model.state_dict().values())
-        self.key = fingerprint(*map(fingerprint, tensors), repr(model))
-        self.model = model.to(device.name)
-        self._batches = ShrinkingBatches(device)
+
+    @abstractmethod
+    def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """All outputs side by side, and the features before them if it has those."""
 
     @property
     def transform_input(self) -> bool | None:
         """None for a model that has no such switch."""
-        return getattr(self.model, "transform_input", None)
+        return None
 
     @transform_input.setter
     def transform_input(self, value: bool) -> None:
-        self.model.transform_input = value  # type: ignore[assignment]
+        raise NotImplementedError
 
-    def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """All outputs side by side, and the input of the last linear layer that ran."""
-        raw, features = zip(*self._batches.map(self._answer, torch.from_numpy(batch)), strict=True)
-        return np.concatenate(raw), np.concatenate(features)
+    def batch_norm_gap(self, batch: np.ndarray) -> float | None:
+        return None
 
-    def _answer(self, batch: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
-        seen: list[torch.Tensor] = []
+    def attention(self, inputs: np.ndarray) -> np.ndarray | None:
+        return None
 
-        def keep(_: nn.Module, inputs: tuple) -> None:
-            seen[:] = [inputs[0]]
-
-        linears = (module for module in self.model.modules() if isinstance(module, nn.Linear))
-        hooks = [module.register_forward_pre_hook(keep) for module in linears]
-        try:
-            with torch.no_grad():
-                raw = self._forward(batch.to(self.device.name))
-        finally:
-            for hook in hooks:
-                hook.remove()
-        features = seen[0] if seen and seen[0].ndim == 2 else raw
-        return raw.float().cpu().numpy(), features.float().cpu().numpy()
-
-    def _forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        output = self.model(
-            inputs.contiguous(memory_format=torch.channels_last)
-            if self._likes_channels_last
-            else inputs
-        )
-        heads = outputs.heads_of(output, [target.name for target in self.targets])
-        return torch.cat(heads[: len(self.targets)], 1)
-
-    @property
-    def _likes_channels_last(self) -> bool:
-        """A hand-written `view` may fail on that layout; the libraries' models do not."""
-        return type(self.model).__module__.startswith(("timm.", "torchvision."))
+    def extra_classes(self, width: int) -> dict[int, str]:
+        """The outputs for classes that the data lacks. To pick one is a mistake like any other."""
+        target = self.targets[0]
+        if len(self.targets) > 1 or not target.task.exclusive or width == 1:
+            return {}
+        if not self.classes:
+            return {k: f"output {k}" for k in range(len(target.classes), width)}
+        known = set(outputs.columns_for(target, self.classes, self.name))
+        return {k: name for k, name in enumerate(self.classes) if k not in known}
 
     def logits(self, raw: np.ndarray) -> list[np.ndarray]:
-        """For each target, in the order of the data's classes."""
+        """For each target, in the order of the data's classes, and then of any extra ones."""
         if not np.isfinite(raw).all():
             raise AuditError(
                 f"{self.name} gives NaN or infinite outputs; use an earlier checkpoint."
             )
-        if self.classes and raw.shape[1] > 1:
-            if raw.shape[1] != len(self.classes):
-                raise AuditError(
-                    f"The model has {wording.count(raw.shape[1], 'output')}, but "
-                    f"{len(self.classes)} classes are listed; give --classes one name for each "
-                    "output."
-                )
-            parts = [raw]
-        else:
+        if self.classes and raw.shape[1] not in (1, len(self.classes)):
+            raise AuditError(
+                f"The model has {wording.count(raw.shape[1], 'output')}, but "
+                f"{len(self.classes)} classes are listed; give --classes one name for each output."
+            )
+        extra, parts = self.extra_classes(raw.shape[1]), [raw]
+        if not (self.classes or extra):
             parts = np.split(raw, np.cumsum(outputs.widths_for(raw.shape[1], self.targets))[:-1], 1)
         found = [t.task.as_logits(x) for x, t in zip(parts, self.targets, strict=True)]
         if self.classes:
-            return [found[0][:, outputs.columns_for(self.targets[0], self.classes, "--classes")]]
+            return [
+                found[0][
+                    :, [*outputs.columns_for(self.targets[0], self.classes, self.name), *extra]
+                ]
+            ]
         return found
 
-    def batch_norm_gap(self, batch: np.ndarray) -> float | None:
-        """How far the first BatchNorm's input is from what it remembers; about 0.3 or less for the
-        preprocessing that it was trained with. None without such a layer."""
-        norm = next((m for m in self.model.modules() if isinstance(m, nn.BatchNorm2d)), None)
-        if norm is None or norm.running_mean is None or norm.running_var is None:
-            return None
-        seen: list[torch.Tensor] = []
-        with norm.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].clone())):
-            self(batch)
-        variance, mean = torch.var_mean(seen[0], (0, 2, 3))
-        alive = norm.running_var > 1e-3 * norm.running_var.mean()
-        shift = (mean - norm.running_mean).abs() / norm.running_var.sqrt()
-        stretch = (variance / norm.running_var).log().abs() / 2
-        return float((shift + stretch)[alive].mean())
+    def _side_by_side(self, output: Any) -> tuple[np.ndarray, np.ndarray]:
+        heads = outputs.heads_of(output, [target.name for target in self.targets])
+        raw = np.hstack(heads[: len(self.targets)]).astype(np.float32)
+        return raw, raw[:, :0]
 
-    def attention(self, inputs: np.ndarray) -> np.ndarray | None:
-        """Grad-CAM for the top output, on the last map or token grid that bears on it."""
-        maps: list[torch.Tensor] = []
 
-        def keep(_: nn.Module, __: Any, output: Any) -> None:
-            if isinstance(output, torch.Tensor) and output.ndim > 2 and output.requires_grad:
-                maps.append(output)
+class ExportedNetwork(Network):
+    def __init__(self, model: Exported, key: str, *common: Any) -> None:
+        super().__init__(*common)
+        self.model, self.key, self.size = model, key, model.size
 
-        hooks = [module.register_forward_hook(keep) for module in self.model.modules()]
+    def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._side_by_side(self.model(batch))
+
+
+class FunctionNetwork(Network):
+    """The user's function, which gets a list of Pillow images, or the batch of their transform."""
+
+    def __init__(self, predict: Callable, takes_images: bool, *common: Any) -> None:
+        super().__init__(*common)
+        self.predict, self.takes_images = predict, takes_images
+
+    def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        import torch
+
+        from auditor.inputs.models.rng import seeded
+
+        def plain(output: Any) -> Any:
+            if isinstance(output, dict):
+                return {name: plain(one) for name, one in output.items()}
+            if isinstance(output, tuple):
+                return tuple(map(plain, output))
+            output = getattr(output, "logits", output)
+            return (
+                torch.as_tensor(np.array(output) if isinstance(output, list) else output)
+                .float()
+                .numpy(force=True)
+            )
+
+        given = (
+            [Image.fromarray(np.moveaxis(one, 0, -1)) for one in batch]
+            if self.takes_images
+            else torch.from_numpy(batch)
+        )
         try:
-            with torch.enable_grad():
-                image = torch.from_numpy(inputs[None]).to(self.device.name).requires_grad_()
-                raw = self._forward(image + 0)[0]
-                top = raw.abs()[0] if len(raw) == 1 else raw.max() - raw.mean()
-                gradients = torch.autograd.grad(top, maps, allow_unused=True) if maps else ()
-        except RuntimeError:  # The model's forward is not differentiable.
-            return None
-        finally:
-            for hook in hooks:
-                hook.remove()
-        for values, gradient in zip(maps[::-1], gradients[::-1], strict=True):
-            if gradient is not None and (heat := _heat(values[0], gradient[0])) is not None:
-                return heat
-        return None
+            with torch.no_grad(), seeded(0):
+                found = self._side_by_side(plain(self.predict(given)))
+            if len(found[0]) != len(batch):
+                raise ValueError(f"it gave {len(found[0])} rows for {len(batch)}")
+        except Exception as error:
+            takes = "a list of Pillow images" if self.takes_images else "the transform's batch"
+            raise AuditError(
+                f"{self.name} fails ({wording.first_line(error)}); it must take {takes}, and "
+                "return a row of class scores for each image."
+            ) from None
+        return found
 
 
-def _heat(values: torch.Tensor, gradient: torch.Tensor) -> np.ndarray | None:
-    if values.ndim == 2:  # Tokens: class and register tokens come first.
-        side = int(len(values) ** 0.5)
-        values, gradient = (x[-side * side :].T.reshape(-1, side, side) for x in (values, gradient))
-    elif values.shape[0] == values.shape[1] != values.shape[2]:  # Channels last.
-        values, gradient = values.permute(2, 0, 1), gradient.permute(2, 0, 1)
-    if min(values.shape[1:]) < 2 or not gradient.any():
-        return None
-    heat = (values * gradient.mean((1, 2), keepdim=True)).sum(0).detach().cpu().numpy()
-    heat = np.maximum(heat - max(heat.min(), min(np.median(heat), 0)), 0)
-    return np.asarray(heat / max(heat.max(), 1e-12))
+def whole_image(image: Image.Image) -> np.ndarray:
+    """The transform for a function that takes images."""
+    return np.moveaxis(np.asarray(image.convert("RGB")), -1, 0)

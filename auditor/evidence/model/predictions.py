@@ -39,7 +39,7 @@ def split_scores(
     logits, known = scores.logits[target.name], target.labelled[scores.rows]
     if not known.any():
         raise Unavailable(f"No image with a prediction has a {target.name}.")
-    every = Predictions(target, scores.rows, target.task.probabilities(logits), "")
+    every = Predictions(scores.widened(target), scores.rows, target.task.probabilities(logits), "")
     rows, where = held_out_rows(samples, np.isin(np.arange(len(samples)), scores.rows[known]))
     if not len(rows):
         where = "on images that it may have been trained on"

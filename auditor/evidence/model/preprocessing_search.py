@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
-from scipy.optimize import linear_sum_assignment
-from scipy.special import log_softmax
 
 from auditor import wording
 from auditor.config import Config
@@ -16,7 +14,7 @@ from auditor.inputs.models.preprocessing import IMAGENET, Preprocessing
 from auditor.inputs.samples import Samples
 
 if TYPE_CHECKING:
-    from auditor.evidence.model.network import TrainedNetwork
+    from auditor.evidence.model.network import Network
     from auditor.inputs.models.transforms import Transform
 
 IMAGES, CLASSES = 32, 8
@@ -39,7 +37,7 @@ class Trial:
 
 
 def search(
-    network: "TrainedNetwork", samples: Samples, scan: Scan, start: Preprocessing, config: Config
+    network: "Network", samples: Samples, scan: Scan, start: Preprocessing, config: Config
 ) -> Preprocessing:
     """Varies one thing at a time, except what the user has stated. Raises if nothing convinces."""
     rows = _training_rows(samples, scan, config.seed)
@@ -88,7 +86,7 @@ def search(
 
 
 def fits_better_with_transform_input(
-    network: "TrainedNetwork", samples: Samples, scan: Scan, transform: "Transform", seed: int
+    network: "Network", samples: Samples, scan: Scan, transform: "Transform", seed: int
 ) -> bool:
     rows = _training_rows(samples, scan, seed)[::2]
     batch = np.stack([scan.original(row, transform) for row in rows])
@@ -124,7 +122,10 @@ def _training_rows(samples: Samples, scan: Scan, seed: int) -> np.ndarray:
     return np.concatenate([rows[target.labels[rows] == k][: IMAGES // len(chosen)] for k in chosen])
 
 
-def _try(network: "TrainedNetwork", batch: np.ndarray, rows: np.ndarray) -> Trial:
+def _try(network: "Network", batch: np.ndarray, rows: np.ndarray) -> Trial:
+    from scipy.optimize import linear_sum_assignment
+    from scipy.special import log_softmax
+
     raw = np.vstack([network(part)[0] for part in np.array_split(batch, -(-len(batch) // 8))])
     target, logits = network.targets[0], network.logits(raw)[0]
     labels, task = target.labels[rows], target.task

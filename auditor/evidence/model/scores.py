@@ -1,7 +1,7 @@
 """The trained model's logits for the held-out images and a sample of the training ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -40,6 +40,10 @@ class Scores:
     misordered: set[str]  # Those of them that model/performance reports.
     features: np.ndarray | None
     missing: np.ndarray  # Held-out rows that a table of predictions lacks.
+    extra: tuple[str, ...] = ()  # The model's classes that the data lacks, whose logits come last.
+
+    def widened(self, target: Target) -> Target:
+        return replace(target, classes=(*target.classes, *self.extra)) if self.extra else target
 
 
 @provider
@@ -54,7 +58,8 @@ def scores(
             np.flatnonzero(held_out), scan.sample(labelled & ~held_out, size, config.seed)
         )
         name, how, missing = classifier.network.name, classifier.how, np.zeros(0, int)
-        logits, features = classifier.files(scan, rows, f"Running {name}")
+        logits, seen = classifier.files(scan, rows, f"Running {name}")
+        features = seen if classifier.network.has_features else None
     elif config.predictions is not None:
         from auditor.inputs.models.predictions import read_predictions
 
@@ -82,11 +87,12 @@ def scores(
     ]
     misordered = {name for name, one in better.items() if one.lifts(*limits)}
     stated = classifier.network.classes if classifier else config.classes
-    return Scores(name, how, rows, by_target, stated, better, misordered, features, missing)
+    extra = classifier.extra if classifier else ()
+    return Scores(name, how, rows, by_target, stated, better, misordered, features, missing, extra)
 
 
 def _reordering(target: Target, rows: np.ndarray, logits: np.ndarray) -> Reordering | None:
-    known, order = target.labelled[rows], np.arange(len(target.classes))
+    known, order = target.labelled[rows], np.arange(logits.shape[1])
     labels, logits = target.labels[rows][known], logits[known]
     if not target.task.exclusive:
         truth, guess = labels.astype(np.float32), (logits > 0).astype(np.float32)

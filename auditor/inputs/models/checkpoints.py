@@ -4,6 +4,7 @@ import argparse
 import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PosixPath, PurePosixPath
 from typing import Any
 
@@ -12,7 +13,11 @@ import safetensors.torch
 import torch
 
 from auditor import wording
+from auditor.config import is_hub_id
 from auditor.errors import AuditError
+from auditor.inputs.models import transformers_files
+from auditor.inputs.models.exports import Exported, read_exported
+from auditor.inputs.models.hub import sha256_of
 from auditor.inputs.samples import Samples
 
 # In timm's order: an averaged model is the one that its trainer validates.
@@ -31,6 +36,16 @@ class Checkpoint:
     architecture: str | None = None
     preprocessing: dict[str, Any] | None = None  # Mean, std and size, as `audit plan` saves them.
     held_out: dict[str, list[str]] | None = None  # Its val and test paths, likewise.
+    is_recognised: bool = False  # The architecture is a guess from the weights.
+    files: tuple[Path, ...] = ()
+    # A model that comes whole has no state, but one of these.
+    exported: Exported | None = None
+    module: torch.nn.Module | None = None
+    processor: Any = None  # The module's own preprocessing.
+
+    @cached_property
+    def sha256(self) -> str:
+        return sha256_of(*self.files)
 
     def split(self, samples: Samples) -> Samples:
         """Splits that a plan took from train exist only in its files, and must not count as
@@ -44,7 +59,35 @@ class Checkpoint:
         return replace(samples, splits=splits, source=source, class_folders=None)
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_checkpoint(path: Path, option: str = "--checkpoint") -> Checkpoint:
+    if path.is_dir() or is_hub_id(path):
+        return _from_transformers(path, option)
+    if not path.exists():
+        raise AuditError(f"{path} does not exist; give {option} a model's file, folder or hub id.")
+    if exported := read_exported(path):
+        return Checkpoint(path.name, {}, files=tuple(exported.files), exported=exported)
+    return replace(_from_state(path), files=(path,))
+
+
+def _from_transformers(path: Path, option: str) -> Checkpoint:
+    folder = transformers_files.local_folder(path.as_posix(), option)
+    if not (folder / "config.json").is_file():
+        raise AuditError(f"{path} has no config.json of transformers; give {option} a file in it.")
+    model, missing = transformers_files.load_model(folder, "AutoModelForImageClassification")
+    if lacking := [key for key in missing if "num_batches_tracked" not in key]:
+        raise AuditError(f"{path} lacks {wording.listing(lacking, 2)}; give a trained classifier.")
+    names = [name for _, name in sorted(model.config.id2label.items())]
+    return Checkpoint(
+        path.resolve().name if path.is_dir() else path.as_posix(),
+        {},
+        () if names[0] == "LABEL_0" else tuple(names),
+        files=tuple(transformers_files.weight_files(folder)),
+        module=model,
+        processor=transformers_files.load_processor(folder),
+    )
+
+
+def _from_state(path: Path) -> Checkpoint:
     saved = _load(path)
     if _is_state(saved):
         return Checkpoint(path.name, dict(saved))
@@ -77,12 +120,24 @@ def _is_state(value: Any) -> bool:
 
 
 def _allowed() -> list[Any]:
-    """What training scripts keep beside the weights: arguments, paths and NumPy scores."""
+    """What training scripts keep beside the weights: arguments, paths, NumPy scores and seeds."""
     rebuilders: list[Any] = [np.float64().__reduce__()[0], np.zeros(0).__reduce__()[0]]
     old_names = [(f, f"numpy.core.multiarray.{f.__name__}") for f in rebuilders]
-    kinds = {type(np.dtype(code)) for code in "?bBhilqefdU"}
+    kinds = {type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"}
     plain = (argparse.Namespace, PosixPath, PurePosixPath, np.ndarray, np.dtype)
-    return [*plain, *rebuilders, *old_names, *kinds]
+    return [*plain, *rebuilders, *old_names, *kinds, *_random_generators()]
+
+
+def _random_generators() -> list[Any]:
+    random: Any = np.random
+    made = (
+        random.RandomState(0),
+        random.default_rng(0),
+        random.MT19937(0),
+        random.PCG64(0),
+        random.SeedSequence(0),
+    )
+    return [part for one in made for part in (type(one), one.__reduce__()[0])]
 
 
 def _load(path: Path) -> Any:
@@ -93,7 +148,7 @@ def _load(path: Path) -> Any:
             return torch.load(file, map_location="cpu", weights_only=True)
     except OSError as error:
         raise AuditError(
-            f"Cannot read {path} ({wording.first_line(error)}); give --checkpoint a weights file."
+            f"Cannot read {path} ({wording.first_line(error)}); give a weights file."
         ) from None
     except Exception as error:
         if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):

@@ -36,12 +36,16 @@ def widths_for(total: int, targets: Sequence[Target]) -> list[int]:
     )
 
 
+def _first_synonym(name: str) -> str:
+    return tidy(name.partition(",")[0].replace("_", " ")).casefold()
+
+
 def columns_for(target: Target, model_classes: Sequence[str], option: str) -> list[int]:
     """For each of the data's classes, its place among the model's."""
-    for same in (tidy, lambda name: tidy(name).casefold()):
+    for same in (tidy, lambda name: tidy(name).casefold(), _first_synonym):
         places = {same(name): k for k, name in enumerate(model_classes)}
         absent = [name for name in target.classes if same(name) not in places]
-        if not absent:
+        if not absent and len(set(map(same, target.classes))) == len(target.classes):
             return [places[same(name)] for name in target.classes]
     raise AuditError(
         f"{option} lacks the data's classes {wording.listing(absent)}, and has "

@@ -1,6 +1,5 @@
-"""Resolves a timm name, a hub id or a local file to real pretrained weights."""
+"""Resolves a timm name, a hub id, or a local file or folder to real pretrained weights."""
 
-import hashlib
 import json
 import re
 from dataclasses import dataclass, field, replace
@@ -9,15 +8,13 @@ from typing import Any
 
 import timm
 import torch
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
 from auditor import wording
 from auditor.errors import AuditError
+from auditor.inputs.models.hub import WEIGHT_FILES, download, sha256_of
 from auditor.inputs.models.preprocessing import Preprocessing
 from auditor.inputs.models.rng import seeded
 
-WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 # Tried, in turn, on a bare weights file whose name does not give its architecture.
 COMMON_ARCHITECTURES = (
     *("vit_small_patch14_dinov2", "resnet50", "resnet18", "resnet34", "resnet101"),
@@ -81,12 +78,24 @@ def resolve(spec: str, option: str) -> Weights:
     if path.suffix in (".safetensors", ".pt", ".pth", ".bin") or spec.startswith((".", "/", "~")):
         raise AuditError(f"{spec} does not exist; give {option} a weights file or a timm name.")
     if "/" in repository:
-        config = _download(repository, ("config.json",), option)
-        return _described(spec, config, lambda: _download(repository, WEIGHT_FILES, option), option)
+        config = download(repository, ("config.json",), option)
+        if is_of_transformers(config):
+            return _from_transformers(repository, option)
+        return _described(spec, config, lambda: download(repository, WEIGHT_FILES, option), option)
     hint = wording.did_you_mean(spec.lower(), timm.list_models(pretrained=False))
     raise AuditError(
         f"Unknown model {spec!r}{hint}; {option} takes a timm name, a hub id or a file."
     )
+
+
+def is_of_transformers(config: Path) -> bool:
+    return config.is_file() and b'"model_type"' in config.read_bytes()
+
+
+def _from_transformers(spec: str, option: str) -> Weights:
+    from auditor.inputs.models.transformers_weights import TransformersWeights
+
+    return TransformersWeights.of(spec, option)
 
 
 def _is_timm_name(name: str) -> bool:
@@ -116,30 +125,13 @@ def _from_timm(name: str, option: str) -> Weights:
             f"{name} has no pretrained weights on the hub; give {option} another name."
         )
     own_name = config.get("hf_hub_filename")
-    file = _download(config["hf_hub_id"], (own_name,) if own_name else WEIGHT_FILES, option)
-    return Weights(_tagged(config), file, _sha256(file), config)
-
-
-def _download(repository: str, names: tuple[str, ...], option: str) -> Path:
-    """Weights that are on disk cost no request."""
-    attempts = [(name, on_disk) for on_disk in (True, False) for name in names]
-    for name, on_disk in attempts:
-        try:
-            return Path(hf_hub_download(repository, name, local_files_only=on_disk))
-        except Exception as error:
-            cause = wording.first_line(error).partition(". ")[0]
-            absent = isinstance(error, EntryNotFoundError)
-            if isinstance(error, LocalEntryNotFoundError):
-                cause, absent = "the hub cannot be reached", False
-            if not on_disk and not absent:
-                break
-    raise AuditError(
-        f"Cannot download the weights of {repository} ({cause}); check the name and the "
-        f"connection, or give {option} a local weights file."
-    )
+    file = download(config["hf_hub_id"], (own_name,) if own_name else WEIGHT_FILES, option)
+    return Weights(_tagged(config), file, sha256_of(file), config)
 
 
 def _from_disk(path: Path, option: str) -> Weights:
+    if is_of_transformers(path / "config.json"):
+        return _from_transformers(str(path), option)
     if path.is_dir():
         file = next((path / name for name in WEIGHT_FILES if (path / name).is_file()), None)
         if file is None:
@@ -150,7 +142,7 @@ def _from_disk(path: Path, option: str) -> Weights:
         weights = _described(path.parent.name, beside, lambda: path, option)
         if _fits(weights, _shapes(path, option)):
             return replace(weights, name=_tagged(weights.config))
-    shapes, sha256 = _shapes(path, option), _sha256(path)
+    shapes, sha256 = _shapes(path, option), sha256_of(path)
     hub_folder = re.search(r"models--timm--([^/\\]+)", str(path))
     hint = hub_folder[1] if hub_folder else path.stem
     tagged = hint in timm.list_pretrained()
@@ -176,13 +168,13 @@ def _described(name: str, config_file: Path, fetch: Any, option: str) -> Weights
         defaults = _timm_config(saved["architecture"], option)
     except (ValueError, KeyError, TypeError):
         raise AuditError(
-            f"{name} is not in timm's format; give {option} its timm counterpart, such as "
-            "resnet50 or vit_small_patch14_dinov2."
+            f"{name} is in neither timm's nor transformers' format; give {option} a model such as "
+            "resnet50."
         ) from None
     own = {**saved.get("pretrained_cfg", {}), **saved}
     config = {key: own.get(key, value) for key, value in defaults.items()}
     file = fetch()
-    return Weights(name, file, _sha256(file), config, saved.get("model_args", {}))
+    return Weights(name, file, sha256_of(file), config, saved.get("model_args", {}))
 
 
 def _shapes(path: Path, option: str) -> dict[str, tuple[int, ...]]:
@@ -211,8 +203,3 @@ def _fits(weights: Weights, shapes: dict[str, tuple[int, ...]]) -> bool:
         return {key: size for key, size in sizes.items() if "num_batches_tracked" not in key}
 
     return learned({key: tuple(value.shape) for key, value in expected.items()}) == learned(shapes)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

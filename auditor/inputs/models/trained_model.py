@@ -1,9 +1,11 @@
 """Builds the user's trained model, with every weight in place or not at all."""
 
 import copy
+import inspect
 import math
 import re
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,36 +17,74 @@ from torch import nn
 from auditor import wording
 from auditor.errors import AuditError
 from auditor.inputs.models.checkpoints import Checkpoint
+from auditor.inputs.models.pretrained import Weights
 from auditor.inputs.models.rng import seeded
-from auditor.inputs.user_code import load_object
+from auditor.inputs.models.transformers_weights import TransformersWeights
 
 State = dict[str, torch.Tensor]
 NOT_THE_MODEL = re.compile(r"loss|criterion|metric|n_averaged")
 # torchvision switches it on with the pretrained weights, and no state dict records that.
 WITH_TRANSFORM_INPUT = ("inception_v3", "googlenet")
+HEAD = re.compile(r"(fc|heads?|classifier)[.\d]*\.weight$")
 SIDE_HEAD = re.compile(r"(^|\.)(AuxLogits|aux[12])\.")
 
 
-def build_trained(spec: Any, architecture: str, checkpoint: Checkpoint | None) -> nn.Module:
-    """A copy of our own, in evaluation mode."""
+def build_trained(made: Any, backbone: "Weights | str", checkpoint: Checkpoint | None) -> nn.Module:
+    """A copy of our own, in evaluation mode. `made` is what `--model` gives, if anything."""
     with seeded(0):
-        if spec is not None:
-            model = _from_user(spec, as_trained=checkpoint is None)
-            candidates: Iterator[nn.Module] = iter([model])
-            architecture = type(model).__name__
+        name = backbone if isinstance(backbone, str) else backbone.architecture
+        if made is not None:
+            model = _from_user(made)
+            model = _load([model], checkpoint, type(model).__name__) if checkpoint else model
+        elif checkpoint and checkpoint.module:
+            model = checkpoint.module
+        elif checkpoint and isinstance(backbone, TransformersWeights):
+            model = _load([backbone.classifier(_outputs(checkpoint.state))], checkpoint, name)
         else:
             assert checkpoint
-            if architecture in WITH_TRANSFORM_INPUT:  # Their side heads serve only in training.
-                state = {k: v for k, v in checkpoint.state.items() if not SIDE_HEAD.search(k)}
-                checkpoint = replace(checkpoint, state=state)
-            candidates = _from_libraries(architecture, checkpoint.state)
-        if checkpoint:
-            model = _load(candidates, checkpoint, architecture)
+            model = _from_libraries(name, checkpoint)
     return model.float().eval().requires_grad_(False)
 
 
-def _from_user(spec: Any, as_trained: bool) -> nn.Module:
-    made = load_object(spec, "--model", as_trained)
+def is_prediction_function(made: Any) -> bool:
+    """As against a model, or something that builds one without arguments."""
+    if not callable(made) or isinstance(made, nn.Module | type):
+        return False
+    try:
+        inspect.signature(made).bind()
+    except (TypeError, ValueError):
+        return True
+    return False
+
+
+def fits(name: str, checkpoint: Checkpoint) -> bool:
+    """Tried without memory for the weights, except where a library computes with tensors."""
+    try:
+        with (
+            seeded(0),
+            warnings.catch_warnings(action="ignore"),
+            torch.device("cpu" if "regnet" in name else "meta"),
+        ):
+            _from_libraries(name, checkpoint)
+    except (AuditError, RuntimeError, TypeError, AssertionError):
+        return False
+    return True
+
+
+def _from_libraries(name: str, checkpoint: Checkpoint) -> nn.Module:
+    if name in WITH_TRANSFORM_INPUT:  # Their side heads serve only in training.
+        state = {k: v for k, v in checkpoint.state.items() if not SIDE_HEAD.search(k)}
+        checkpoint = replace(checkpoint, state=state)
+    return _load(_candidates(name, checkpoint.state), checkpoint, name)
+
+
+def _outputs(state: State) -> int:
+    """SqueezeNet's head is a convolution."""
+    heads = [value for key, value in state.items() if value.ndim > 1 and HEAD.search(key)]
+    return len(heads[-1]) if heads else 1000
+
+
+def _from_user(made: Any) -> nn.Module:
     try:
         model = made if isinstance(made, nn.Module) else made()
         while isinstance(model, nn.DataParallel) or hasattr(model, "_orig_mod"):
@@ -59,7 +99,7 @@ def _from_user(spec: Any, as_trained: bool) -> nn.Module:
     raise AuditError(f"--model gives a {type(model).__name__}; it must give a torch.nn.Module.")
 
 
-def _from_libraries(name: str, state: State) -> Iterator[nn.Module]:
+def _candidates(name: str, state: State) -> Iterator[nn.Module]:
     """timm and torchvision share some names, with different layouts."""
     in_torchvision = name in torchvision.models.list_models(torchvision.models)
     if not in_torchvision and not timm.is_model(name):
@@ -67,11 +107,7 @@ def _from_libraries(name: str, state: State) -> Iterator[nn.Module]:
         raise AuditError(
             f"Unknown model {name!r}{hint}; give a timm or torchvision name, or --model."
         )
-    matrices = [(key, value) for key, value in state.items() if value.ndim == 2]
-    heads = [
-        value for key, value in matrices if re.search(r"(fc|heads?|classifier)[.\d]*\.weight$", key)
-    ]
-    outputs = len(heads[-1]) if heads else 1000
+    outputs = _outputs(state)
     if name in WITH_TRANSFORM_INPUT:
         yield torchvision.models.get_model(
             name, num_classes=outputs, aux_logits=False, init_weights=False, transform_input=True
@@ -86,7 +122,7 @@ def _from_libraries(name: str, state: State) -> Iterator[nn.Module]:
         yield torchvision.models.get_model(name, num_classes=outputs)
 
 
-def _load(candidates: Iterator[nn.Module], checkpoint: Checkpoint, name: str) -> nn.Module:
+def _load(candidates: Iterable[nn.Module], checkpoint: Checkpoint, name: str) -> nn.Module:
     attempts = []
     for model in candidates:
         wanted = model.state_dict()

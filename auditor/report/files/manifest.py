@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +17,7 @@ from auditor.results import Results, TargetSummary
 from auditor.wording import first_line
 
 _METADATA_KEY = b"vision-auditor"
+_SKETCH = "sketch"
 
 
 @dataclass
@@ -24,6 +26,8 @@ class Manifest:
     location: str | None
     targets: list[TargetSummary]
     outside_tables: dict[str, str]
+    production_location: str | None
+    sketch: np.ndarray | None
 
 
 def render_manifest(results: Results) -> bytes:
@@ -32,6 +36,7 @@ def render_manifest(results: Results) -> bytes:
         "version": MANIFEST_VERSION,
         "location": results.location,
         "outside_tables": results.outside_tables,
+        "production_location": results.production_location,
         "targets": [asdict(target) for target in results.dataset.targets],
         "dtypes": {name: str(dtype) for name, dtype in samples.dtypes.items()},
     }
@@ -40,6 +45,10 @@ def render_manifest(results: Results) -> bytes:
         names=list(samples),
         metadata={_METADATA_KEY: json.dumps(metadata)},
     )
+    if (sketch := results.sketch) is not None:
+        table = table.append_column(
+            _SKETCH, pa.FixedSizeListArray.from_arrays(sketch.ravel(), sketch.shape[1])
+        )
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd")
     return sink.getvalue().to_pybytes()
@@ -58,13 +67,24 @@ def read_manifest(path: Path) -> Manifest:
             f"{path} has format {metadata['version']} and this release reads {MANIFEST_VERSION}: "
             "run the audit again."
         )
+    sketch = None
+    if _SKETCH in table.column_names:
+        sketch = table[_SKETCH].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
+        table = table.drop_columns(_SKETCH)
     columns = {
         name: pd.Series(_map_text(column.to_pylist(), _decode), dtype=dtype)
         for (name, dtype), column in zip(metadata["dtypes"].items(), table.columns, strict=True)
     }
     targets = [TargetSummary(**target) for target in metadata["targets"]]
     outside = metadata.get("outside_tables", {})
-    return Manifest(pd.DataFrame(columns), metadata["location"], targets, outside)
+    return Manifest(
+        pd.DataFrame(columns),
+        metadata["location"],
+        targets,
+        outside,
+        metadata.get("production_location"),
+        sketch,
+    )
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:

@@ -7,16 +7,17 @@ word that is not plainly a word goes into a code span that it cannot close.
 import re
 from collections.abc import Iterable
 
+from auditor.report import shipping
 from auditor.report.files.location import without_location
 from auditor.report.text import SHOWN_PATHS, cost_text, printable, tally, verdict
 from auditor.results import CheckResult, Finding, Results, Status
 
 # In bytes. The sections together fit in a GitHub comment, which holds 65,536 characters.
-FINDINGS_BUDGET, LIST_BUDGET = 30_000, 6_000
+FINDINGS_BUDGET, LIST_BUDGET, SHORT_BUDGET = 30_000, 6_000, 4_000
 LONGEST_TEXT, LONGEST_PATH = 700, 200
 
 _WORD = re.compile(r"(?:`[^`]+`|\S)+")
-_PLAIN = re.compile(r"""[("']*(?:`[^`]+`|[^\W_]+(?:[-.,'/][^\W_]+)*%?)[)"',.;:?!]*""")
+_PLAIN = re.compile(r"""[("']*(?:`[^`]+`|[-+]?\d+\.\d+|[^\W_]+(?:[-.,'/][^\W_]+)*%?)[)"',.;:?!]*""")
 _LINKED = re.compile(r"www\.|\bgh-\d|\b[0-9a-f]{7,40}\b", re.IGNORECASE)
 
 
@@ -30,6 +31,23 @@ def render_markdown(results: Results) -> bytes:
         f"## Audit of {writer.path(results.name)}: {writer.prose(verdict(results))}",
         f"Checks: {tally(results)}. The gate, at `{results.fail_on}`, "
         f"**{'fails' if results.exit_status else 'passes'}**.",
+        *_section(
+            "Criteria",
+            [
+                f"- **{'Met' if one.is_met else 'Missed'}.** "
+                + writer.prose(f"{one.name}: {one.measured}; required: {one.required}")
+                for one in shipping.criteria(results)
+            ],
+            SHORT_BUDGET,
+        ),
+        *_section(
+            "At a glance",
+            [
+                f"- {writer.prose(f'{title}: {text}')}"
+                for title, text in shipping.facts(results).items()
+            ],
+            SHORT_BUDGET,
+        ),
         *_section("Crashed", [writer.reason(check) for check in crashed], LIST_BUDGET),
         *_section("Findings", open_findings, FINDINGS_BUDGET),
         *_section("Accepted", accepted, LIST_BUDGET),
@@ -64,7 +82,7 @@ class _Writer:
         )
         blocks = [", ".join(title), self._paragraph(finding.message)]
         if finding.note:
-            blocks.append(f"**Since the baseline:** {self.prose(finding.note)}")
+            blocks.append(f"**What changed:** {self.prose(finding.note)}")
         if finding.samples:
             paths = [f"- {self.path(path)}" for path in finding.samples[:SHOWN_PATHS]]
             if (more := len(finding.samples) - SHOWN_PATHS) > 0:
@@ -89,7 +107,7 @@ class _Writer:
 
     def prose(self, text: str) -> str:
         words = _WORD.findall(self._line(text, LONGEST_TEXT))
-        return " ".join(word if _is_plain(word) else _code(word) for word in words)
+        return " ".join(map(_inert, words))
 
     def _paragraph(self, text: str) -> str:
         """A leading "1." or "1)" would start a list."""
@@ -98,6 +116,17 @@ class _Writer:
     def _line(self, text: str, longest: int) -> str:
         text = " ".join(printable(without_location(text, self.location)).splitlines())
         return text if len(text) <= longest else f"{text[:longest]} ..."
+
+
+def _inert(word: str) -> str:
+    """A sentence's punctuation stays outside the span, so that a path can be copied from it."""
+    if _is_plain(word):
+        return word
+    core = word.rstrip(".,;:") or word
+    if core.startswith("(") and ")" not in core[:-1]:
+        return "(" + _inert(word[1:]) if core[1:] else _code(word)
+    core = core[:-1] if core.endswith(")") and "(" not in core and core[:-1] else core
+    return _code(core) + word[len(core) :]
 
 
 def _is_plain(word: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from auditor.constants import REPORT_SCHEMA
+from auditor.report import shipping
 from auditor.report.files.location import without_location
 from auditor.report.text import verdict
 from auditor.results import CheckResult, Results
@@ -24,6 +25,9 @@ _FINDING_KEYS = (
     "samples",
     "headline",
     "is_slight",
+    "partners",
+    "subjects",
+    "drifts",
 )
 _BASELINE_KEYS = ("accepted", "note", "size", "keys", "near_keys")
 
@@ -39,6 +43,7 @@ def to_dict(results: Results) -> dict[str, Any]:
         "schema": REPORT_SCHEMA,
         "name": results.name,
         "verdict": verdict(results),
+        "ship": shipping.decision(results),
         "fail_on": results.fail_on,
         "exit_status": results.exit_status,
         "unchecked": results.unchecked,
@@ -59,6 +64,9 @@ def _check(check: CheckResult) -> dict[str, Any]:
         "unchecked": check.unchecked,
         "metrics": check.metrics,
         "score": check.score,
+        "criteria": list(map(asdict, check.criteria)),
+        "facts": check.facts,
+        "is_aside": check.is_aside,
         "question": check.question,
         "custom_file": check.custom_file,
         "findings": [

@@ -20,6 +20,16 @@ def next_steps(results: Results, queue: Queue) -> list[Step]:
     status = verdict_status(results)
     if status in (Status.SKIPPED, Status.CRASHED):
         return []
+    if results.run.compared:
+        if status is Status.FAILED:
+            return [
+                Step(
+                    "See what got worse",
+                    "If it is meant, `audit accept` the new report.",
+                    "#finding-1",
+                )
+            ]
+        return [Step("Accept the new report", "With `audit accept`, later audits are held to it.")]
     if results.run.sample:
         return [Step("Audit all the images", "Leave out `--sample`; this run's work is reused.")]
     mechanical, by_hand, by_eye = [], [], []

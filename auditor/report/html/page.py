@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from auditor import wording
-from auditor.report import text
+from auditor.report import shipping, text
 from auditor.report.files.location import without_location
 from auditor.report.html.charts import bar_chart, line_chart
 from auditor.report.html.matrix import matrix_grid
@@ -63,6 +63,7 @@ def _environment(results: Results) -> Environment:
     environment.globals.update(
         words=wording,
         text=text,
+        shipping=shipping,
         pictures=pictures,
         queue=queue,
         steps=next_steps(results, queue),
