@@ -13,7 +13,7 @@ from benchmarks.common import evidence, parser, print_table
 
 
 def judge(data, architecture, checkpoint, production):
-    """Our error, ATC's, validation's, whether the interval holds and its width; then with labels."""
+    """Three errors, whether our interval holds, and its width; then the same with labels."""
     options = {"backbone": architecture, "checkpoint": checkpoint, "transform": shifted.EVALUATE}
     store = evidence(data, deploy=production, **options)
     target, seen = store.get("samples").targets[0], store.get("production")

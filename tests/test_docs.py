@@ -85,6 +85,9 @@ def project(page, healthy, tmp_path, monkeypatch):
     """The files that the manual takes for granted."""
     shutil.copytree(healthy, tmp_path / "data")
     shutil.copytree(healthy / "test", tmp_path / "production")
+    for path in (tmp_path / "data").glob("train/*/*0.jpg") if "incoming/" in page.read_text("utf-8") else ():
+        (folder := tmp_path / "incoming" / path.parent.name).mkdir(parents=True, exist_ok=True)
+        path.rename(folder / path.name)
     (tmp_path / "train.py").write_text(TRAIN)
     (tmp_path / "pyproject.toml").write_text(PYPROJECT)
     if any("best.pt" in text for language, text in blocks(page) if language != "toml"):
@@ -92,14 +95,18 @@ def project(page, healthy, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     yield tmp_path
-    sys.modules.pop("train", None)
+    for name in ("train", "tune"):
+        sys.modules.pop(name, None)
 
 
 def run_shell(text):
     for line in text.replace("\\\n", " ").splitlines():
         match shlex.split(line, comments=True):
             case ["audit", *words]:
-                assert cli.main(words) in (0, 1), line
+                stated = re.search(r"# exits with (\d)", line)
+                assert cli.main(words) in ([int(stated[1])] if stated else [0, 1]), line
+            case ["python", *words]:
+                subprocess.run([sys.executable, *words], check=True)
             case ["pytest", *words]:
                 process = subprocess.run([sys.executable, "-m", "pytest", *words], check=False)
                 assert process.returncode == 0, line
