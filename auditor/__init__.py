@@ -58,9 +58,9 @@ def load(report: Location, *, data: Location | None = None) -> Report:
 
 def fix(
     report: Report | Location,
-    out: Location,
+    out: Location | None = None,
     *,
-    decisions: Location | None = None,
+    decisions: Location | Sequence[Location] | None = None,
     resplit: bool = False,
     relabel_above: float | None = None,
     data: Location | None = None,
@@ -68,9 +68,12 @@ def fix(
     """Write a cleaned copy of the audited dataset to `out`, as `audit fix` does."""
     from auditor.commands.fix import fix
 
-    review, moved = (Path(path).expanduser() if path else None for path in (decisions, data))
+    folder, moved = (Path(path).expanduser() if path else None for path in (out, data))
+    files = [decisions] if isinstance(decisions, str | PathLike) else decisions or ()
     report = report if isinstance(report, Report) else load(report)
-    return fix(report, Path(out).expanduser(), review, moved, resplit, relabel_above)
+    return fix(
+        report, folder, [Path(file).expanduser() for file in files], moved, resplit, relabel_above
+    )
 
 
 def compare(

@@ -14,7 +14,7 @@ from typing import NamedTuple, NoReturn
 
 import auditor
 from auditor import registry
-from auditor.commands.arguments import add_options, bind_numbers, given_options, only_one
+from auditor.commands.arguments import add_options, bind_numbers, given_options
 from auditor.config import COMPARE_OPTIONS, PLAN_OPTIONS, READING_OPTIONS, Config
 from auditor.constants import BASELINE_NAME, __version__
 from auditor.errors import AuditError
@@ -22,7 +22,6 @@ from auditor.report.destination import with_default_out, with_script_out
 from auditor.report.output_folder import withdraw_verdict
 from auditor.report.text import one_line, printable
 from auditor.system.signals import unwinding_on_stop
-from auditor.wording import count
 
 SCRIPT_OPTIONS = ("select", "ignore", "fail_on", "out", "no_images", "baseline", "allow")
 DATA_HELP = "a folder, an archive or a label table"
@@ -144,13 +143,13 @@ def _run_plan(parsed: Namespace) -> int:
 def _declare_fix(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("report", metavar="REPORT", type=Path, help="an audit's output folder")
-    add("--out", metavar="FOLDER", type=Path, required=True, help="a new or empty folder")
+    add("--out", metavar="FOLDER", type=Path, help="a new or empty folder (<dataset>-fixed)")
     add(
         "--decisions",
         metavar="FILE",
         type=Path,
         action="append",
-        help="what the report's review exported",
+        help="a review's file, a path,label table or a labelling tool's export; may be repeated",
     )
     add("--resplit", action="store_true", help="make new splits")
     add("--relabel-above", metavar="P", type=float, help="take suggested labels that are this sure")
@@ -158,8 +157,41 @@ def _declare_fix(parser: ArgumentParser) -> None:
 
 
 def _run_fix(parsed: Namespace) -> int:
-    parsed.decisions = only_one("--decisions", parsed.decisions)
     print(auditor.fix(**vars(parsed)))
+    return 0
+
+
+def _declare_review(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("report", metavar="REPORT", type=Path, help="an audit's output folder")
+    add("--no-browser", action="store_true", help="only print the address")
+    add("--port", metavar="N", type=int, default=0, help="the port (default: a free one)")
+    add("--data", metavar="DATA", type=Path, help="where the data is, if it has moved")
+
+
+def _run_review(parsed: Namespace) -> int:
+    from auditor.commands.review import serve
+
+    serve(auditor.load(parsed.report, data=parsed.data), parsed.port, not parsed.no_browser)
+    return 0
+
+
+def _declare_export(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("report", metavar="REPORT", type=Path, help="an audit's output folder")
+    add("--to", choices=("label-studio", "cvat", "fiftyone"), required=True, help="the tool")
+    add(
+        "--production", action="store_true", help="the production images to label, not the suspects"
+    )
+    add("--out", metavar="FOLDER", type=Path, help="a new folder (<dataset>-<tool>)")
+    add("--data", metavar="DATA", type=Path, help="where those images are, if they have moved")
+
+
+def _run_export(parsed: Namespace) -> int:
+    from auditor.commands.export import export
+
+    report = auditor.load(parsed.report, data=parsed.data)
+    print(printable(export(report, parsed.to, parsed.out, parsed.production)))
     return 0
 
 
@@ -185,14 +217,7 @@ def _run_accept(parsed: Namespace) -> int:
 
     config = Config.load(given_options(parsed))
     path = config.baseline or Path(BASELINE_NAME)
-    name, baseline = accept(parsed.report, path, config.decisions)
-    known = count(len(baseline.findings), "known finding")
-    if model := baseline.model:
-        images = count(max(map(len, model.predictions.values())), "image")
-        known += f" and {model.name or 'a model'}'s answers on {images}"
-    print(
-        one_line(f"{path} has {known} for {name}. Give each finding a reason, and commit the file.")
-    )
+    print("\n".join(map(one_line, accept(parsed.report, path, config.decisions))))
     return 0
 
 
@@ -305,8 +330,14 @@ COMMANDS = {
     "plan": Command(
         "DATA [options]", "compare backbones, and write a training script", _declare_plan, _run_plan
     ),
+    "review": Command(
+        "REPORT", "go through the images, and decide what to do", _declare_review, _run_review
+    ),
+    "export": Command(
+        "REPORT --to TOOL", "hand suspects to a labelling tool", _declare_export, _run_export
+    ),
     "fix": Command(
-        "REPORT --out FOLDER", "write a cleaned dataset without leakage", _declare_fix, _run_fix
+        "REPORT [options]", "write a cleaned dataset without leakage", _declare_fix, _run_fix
     ),
     "accept": Command(
         "REPORT", "record today's findings as known, for CI", _declare_accept, _run_accept

@@ -314,8 +314,12 @@ class Config:
     baseline: Path | None = _input(
         None, _path, "FILE", f"the file of accepted findings ({BASELINE_NAME})"
     )
-    decisions: Path | None = _input(
-        None, _path, "FILE", "the file from a review; images kept there are not flagged"
+    decisions: tuple[Path, ...] = _option(
+        (),
+        _paths,
+        "FILE",
+        "a review's file or a path,label table, whose kept images are not flagged",
+        many="append",
     )
     map: str = _option(
         "tsne", _one_of("tsne", "umap"), "tsne|umap", "the method for the embedding map"
@@ -436,7 +440,7 @@ def _from_pyproject(start: Path, only: Sequence[str] = ()) -> dict[str, Any]:
             options[name] = path.parent / value if is_local_model else value
         elif isinstance(value, Path) or is_local_model:
             options[name] = type(value)(path.parent / value)
-        elif name in ("checks", "labels"):
+        elif name in ("checks", "labels", "decisions"):
             options[name] = tuple(path.parent / one for one in value)
     return options
 

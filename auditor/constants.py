@@ -14,6 +14,7 @@ REPORT_SCHEMA = 1
 MANIFEST_VERSION = 1
 BASELINE_NAME, BASELINE_VERSION = "audit-baseline.json", 1
 DECISIONS_VERSION = 1
+REVIEW = "decisions.json"  # In a report's folder, where later audits leave it.
 FIXED_MANIFEST_VERSION = 1
 KEPT_DECISIONS = ".auditor-decisions.json"  # In a dataset that `audit fix` wrote.
 SET_ASIDE = "set-aside"  # A folder of that dataset, which its marker hides from audits.

@@ -72,6 +72,7 @@ class Matrix:
     row_axis: str = "label"
     column_axis: str = "prediction"
     examples: Mapping[tuple[int, int], Sequence[Tile]] = field(default_factory=dict)  # By cell.
+    members: Mapping[tuple[int, int], Sequence[int]] = field(default_factory=dict)  # All its rows.
 
 
 Exhibit = Table | Gallery | Bars | Lines | Scatter | Matrix

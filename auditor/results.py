@@ -68,6 +68,10 @@ class Finding:
         default_factory=list
     )  # Those of its samples on a leak's other side.
     drifts: bool = False  # Whether it flags an image depends on the rest of the set.
+    groups: Sequence[Sequence[int]] = ()  # Its rows that are to be reviewed together, as copies.
+    reasons: Mapping[int, str] = field(default_factory=dict)  # Why each row is flagged.
+    outlasts_keeping: bool = False  # It stays unless its images were called different.
+    resplits: bool = False  # `audit fix` mends it only with `--resplit`.
     # The rest is filled in by the runner, for baselines.
     keys: list[str] = field(default_factory=list)  # Of the samples, then the subjects.
     near_keys: list[str] = field(default_factory=list)
@@ -100,6 +104,7 @@ class Criterion:
     required: str
     measured: str
     is_met: bool
+    kind: str = ""  # Of the finding for missing it, if that is made only where it is asked for.
 
 
 @dataclass

@@ -25,8 +25,8 @@ from auditor.inputs.samples import Samples
 from auditor.inputs.sampling import draw
 from auditor.progress import Progress
 from auditor.report import Report, output_folder
-from auditor.report.accepted import load_baseline
-from auditor.report.build import assemble, kept_decisions, kept_rows
+from auditor.report.accepted import load_baseline, model_for
+from auditor.report.build import assemble, kept_decisions
 from auditor.report.destination import apart
 from auditor.report.sample_table import account_of, data_hash
 from auditor.results import ModelUsed, Run, SampleSize, SourceState
@@ -57,23 +57,25 @@ def run(
         baseline = load_baseline(config, name)
         if config.look == "auto":
             config = replace(config, look=baseline.look)
-        reviewed = kept_decisions(baseline, samples, config)
         if recorded is None and config.setup is not None:
             from auditor.recording.handover import record_setup
 
             recorded = record_setup(config.setup, config.seed, config.allow)
         store.give(config=config, **recorded or {})
-        if baseline.model:
-            store.give(accepted_model=baseline.model)
         with strict_pillow():
-            if reviewed and samples:
-                store.give(kept=kept_rows(reviewed, store.get("scan")))
+            store.give(kept=frozenset(kept := kept_decisions(baseline, store)))
+            if (
+                samples
+                and config.is_trained
+                and (model := baseline.model or model_for(config, _hashes(store)))
+            ):
+                store.give(accepted_model=model)
             is_preflight = samples is not None and recorded is None
             own = [check for check in checks if not check.is_custom]
             measured = (reruns.recall_or_measure if is_preflight and own else measure)(own, store)
             add_custom(measured, checks[len(own) :], store)
             gates.refuse_unmeasured(config, measured.results, samples is not None)
-            report = assemble(name, measured, store, baseline)
+            report = assemble(name, measured, store, baseline, kept)
         report.run = describe_run(store, measured.run, time.perf_counter() - start)
         report.run.data_sha256 = data_hash(report.samples) if samples else ""
         report.run.trained |= "fit" in (recorded or ())  # A whole training was watched.
@@ -83,6 +85,11 @@ def run(
         if config.out:
             report.save(config.out)
     return report
+
+
+def _hashes(store: Store) -> Iterator[str]:
+    """Lazy, since a mistyped option is to be refused before the images are read."""
+    yield from store.get("scan").digests
 
 
 @contextmanager

@@ -85,7 +85,9 @@ def project(page, healthy, tmp_path, monkeypatch):
     """The files that the manual takes for granted."""
     shutil.copytree(healthy, tmp_path / "data")
     shutil.copytree(healthy / "test", tmp_path / "production")
-    for path in (tmp_path / "data").glob("train/*/*0.jpg") if "incoming/" in page.read_text("utf-8") else ():
+    for path in (
+        (tmp_path / "data").glob("train/*/*0.jpg") if "incoming/" in page.read_text("utf-8") else ()
+    ):
         (folder := tmp_path / "incoming" / path.parent.name).mkdir(parents=True, exist_ok=True)
         path.rename(folder / path.name)
     (tmp_path / "train.py").write_text(TRAIN)

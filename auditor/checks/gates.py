@@ -8,6 +8,7 @@ from auditor.errors import AuditError
 from auditor.results import CheckResult
 
 CHECK = "model/performance"
+READ_BY = {"score_by": "model/by-column", "export": "deployment/export-parity"}
 
 
 def _gate_options(config: Config, has_data: bool) -> str:
@@ -18,6 +19,13 @@ def _gate_options(config: Config, has_data: bool) -> str:
 
 
 def refuse_unmeasurable(config: Config, checks: Sequence[registry.Check], has_data: bool) -> None:
+    for name, reader in READ_BY.items():
+        is_typed = getattr(config, name) and name not in config.configured
+        if is_typed and all(check.id != reader for check in checks):
+            raise AuditError(
+                f"--{name.replace('_', '-')} would go unused, as {reader} is not selected; select "
+                "it."
+            )
     if not (gates := _gate_options(config, has_data)):
         return
     if not has_data:

@@ -47,7 +47,13 @@ def judge(
             )
         measured = f"{worst.accuracy:.1%} {worst.where}"
         criteria.append(
-            Criterion("Accuracy", f"at least {config.min_accuracy:.1%}", measured, cost <= 0)
+            Criterion(
+                "Accuracy",
+                f"at least {config.min_accuracy:.1%}",
+                measured,
+                cost <= 0,
+                "min-accuracy",
+            )
         )
     if config.min_recall:
         classes = len(samples.target(scored.target.name).classes)
@@ -58,7 +64,11 @@ def judge(
         measured += "; not measured for some" * bool(np.isnan(unseen.recall[:classes]).any())
         criteria.append(
             Criterion(
-                "Recall of each class", f"at least {config.min_recall:.1%}", measured, not missed
+                "Recall of each class",
+                f"at least {config.min_recall:.1%}",
+                measured,
+                not missed,
+                "min-recall",
             )
         )
     return findings, criteria

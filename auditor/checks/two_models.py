@@ -15,7 +15,6 @@ from auditor.results import Criterion, Finding, ModelRecord, Outcome, Status, Ta
 # The overall test takes 2.5%, so that equally good models fail under 5% of the time in all.
 CLASSES_P_VALUE = SLICES_P_VALUE = 0.02
 WIDE = 0.05  # A tie that leaves room for such a drop is inconclusive.
-LEAST_SHARED = 0.9
 FIX = "Look at what broke. If the change is meant, record the new model with `audit accept`."
 
 
@@ -138,7 +137,7 @@ def judge(
     ]
     lost = shown("What broke", broken)
     if failure := next((one for one in findings if one.status is Status.FAILED), None):
-        failure.samples, failure.exhibits, lost = [new.paths[row] for row in rows[broken]], lost, []
+        failure.samples, failure.exhibits = [new.paths[row] for row in rows[broken]], lost
     shared = len({new.hashes[row] for row in rows})
     if shared < len(before) or len(rows) < len(new.rows):
         summary += (
@@ -157,8 +156,6 @@ def judge(
         },
         findings,
         exhibits + lost + shown("What was fixed", is_right & ~was_right),
-        unchecked=f"{len(before) - shared:,} of the old model's images"
-        * (shared < LEAST_SHARED * len(before)),
         criteria=[
             Criterion(
                 name,

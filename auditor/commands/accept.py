@@ -1,5 +1,6 @@
 """`audit accept`: records a report as the baseline."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,25 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from auditor import wording
 from auditor.constants import KEY_LENGTH, MANIFEST
 from auditor.errors import AuditError
 from auditor.report.accepted import Baseline, Known, image_keys, read_sections, write_sections
-from auditor.report.decisions import read_decisions
 from auditor.report.load import load
+from auditor.report.merging import Images, merged
 from auditor.report.read import read_report, refuse_sample, report_folder
 from auditor.results import ModelRecord, Results, TargetSummary
 
 RELATIVE = "model/regression"  # Its findings are about the model that is being replaced.
 
 
-def accept(report: Path, path: Path, decisions: Path | None) -> tuple[str, Baseline]:
-    """Reasons, and what the report's checks did not cover, are kept."""
+def accept(report: Path, path: Path, decisions: Sequence[Path]) -> list[str]:
+    """Returns what to tell the user. Reasons, and what the report's checks did not cover, are kept."""
     content = read_report(report)
     refuse_sample(content.get("sample"))
     if content.get("compared"):
         raise AuditError("That report is a comparison; accept the newer of its two reports.")
-    needs_rows = content["trained"] or (report_folder(report) / MANIFEST).exists()
-    now = baseline_of(content, load(report) if needs_rows else None)
+    needs_rows = content["trained"] or decisions or (report_folder(report) / MANIFEST).exists()
+    whole = load(report) if needs_rows else None
+    now = baseline_of(content, whole)
+    placed = merged(decisions, Images.of(whole))[0] if whole and whole.dataset.targets else {}
     sections = read_sections(path) if path.exists() else {}
     before = sections.get(content["name"], Baseline())
     reasons = {(known.check, known.kind): known.reason for known in before.findings}
@@ -33,19 +37,30 @@ def accept(report: Path, path: Path, decisions: Path | None) -> tuple[str, Basel
     findings += [
         replace(one, reason=reasons.get((one.check, one.kind), "")) for one in now.findings
     ]
-    reviewed = {
-        (d.content_hash, d.label): d
-        for d in (*before.kept, *(read_decisions(decisions) if decisions else ()))
-    }
+    reviewed = {(d.content_hash, d.label): d for d in (*before.kept, *placed.values())}
     sections[content["name"]] = replace(
         now,
         findings=sorted(findings, key=lambda known: (known.check, known.kind)),
-        kept=[decision for _, decision in sorted(reviewed.items()) if decision.action == "keep"],
+        kept=[decision for _, decision in sorted(reviewed.items()) if decision.confirms],
         look=content.get("look", "close") or before.look,
         model=now.model or before.model,
     )
     write_sections(path, sections)
-    return content["name"], sections[content["name"]]
+    section = sections[content["name"]]
+    known = wording.count(len(section.findings), "known finding")
+    if model := section.model:
+        images = wording.count(max(map(len, model.predictions.values())), "image")
+        known += f" and {model.name or 'a model'}'s answers on {images}"
+    drops = whole[RELATIVE].findings if whole and RELATIVE in whole else []
+    return [
+        f"{path} has {known} for {content['name']}. Give each finding a reason, and commit the "
+        "file.",
+        *(
+            f"You have accepted a drop. {one.message}"
+            for one in drops
+            if one.kind.startswith("worse")
+        ),
+    ]
 
 
 def baseline_of(content: dict[str, Any], report: Results | None) -> Baseline:

@@ -125,10 +125,11 @@ def deploy_labels(deploy_files: Samples | None, config: Config) -> dict[str, str
     """By path, those of `--deploy-labels`."""
     if config.deploy_labels is None or deploy_files is None:
         return {}
-    from auditor.inputs.tables.path_labels import read_path_labels
+    from auditor.inputs.tables.path_labels import DROP, read_path_labels
 
-    labels, unknown = read_path_labels(config.deploy_labels, deploy_files.paths)
-    if unknown:
+    found = read_path_labels(config.deploy_labels, deploy_files.paths)
+    labels = {path: text for path, text in found.labels.items() if DROP not in text}
+    if unknown := found.unknown:
         raise AuditError(
             f"{config.deploy_labels} labels {wording.count(len(unknown), 'image')} that "
             f"{config.deploy} lacks, such as {unknown[0]}; remove those rows."

@@ -4,6 +4,7 @@ import hashlib
 import json
 from base64 import b64decode, b64encode
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, AnyStr
@@ -94,7 +95,7 @@ def write_sections(path: Path, sections: dict[str, Baseline]) -> None:
 def _stored(section: Baseline) -> dict[str, Any]:
     stored: dict[str, Any] = {
         "findings": list(map(asdict, section.findings)),
-        "kept": list(map(asdict, section.kept)),
+        "kept": [one.stored() for one in section.kept],
         "look": section.look,
     }
     if section.images:
@@ -135,6 +136,20 @@ def load_baseline(config: Config, name: str) -> Baseline:
     if config.baseline and len(sections) == 1:
         return next(iter(sections.values()))
     return sections.get(name, Baseline())
+
+
+def model_for(config: Config, hashes: Iterable[str]) -> ModelRecord | None:
+    """The accepted model of these images, so that to rename their folder does not lift the gate."""
+    path = config.baseline or Path(BASELINE_NAME)
+    models = [
+        one.model for one in (read_sections(path) if path.exists() else {}).values() if one.model
+    ]
+    keys = {one[:KEY_LENGTH] for one in hashes} if models else set()
+
+    def shared(model: ModelRecord) -> int:
+        return sum(len(keys & own.keys()) for own in model.predictions.values())
+
+    return max(filter(shared, models), key=shared, default=None)
 
 
 def key_of(digest: str, path: str, is_readable: bool) -> str:

@@ -8,38 +8,38 @@ import pandas as pd
 from auditor import wording
 from auditor.cache import code_version
 from auditor.compute.threads import threaded
-from auditor.config import Config
-from auditor.constants import KEPT_DECISIONS, KEY_LENGTH
+from auditor.constants import KEY_LENGTH
 from auditor.evidence.images import working_copies
 from auditor.evidence.images.scan import Scan
 from auditor.evidence.store import Store
 from auditor.exhibits import Exhibit, Gallery, Matrix, Scatter
-from auditor.inputs.samples import Samples
 from auditor.report import Report, decisions
 from auditor.report.accepted import Baseline, key_of
+from auditor.report.decisions import Decision
+from auditor.report.merging import Images, merged
+from auditor.report.queue import review_queue
 from auditor.report.sample_table import NO_DATASET, build_table, empty_table, summarise
 from auditor.report.what_is_new import apply_baseline
+from auditor.results import TargetSummary
 from auditor.run_checks import Measured
 
-REVIEWED_PER_FINDING, REVIEWED, BLIND = 200, 400, 30
-LARGE, SMALL, MAP = 160, 96, 48
+BLIND = 30
+REVIEWED, LARGE, SMALL, MAP = 224, 160, 96, 48
 
 
-def kept_decisions(
-    baseline: Baseline, samples: Samples | None, config: Config
-) -> list[decisions.Decision]:
-    files = [config.decisions] if config.decisions else []
-    if samples and samples.location and (samples.location / KEPT_DECISIONS).exists():
-        files.insert(0, samples.location / KEPT_DECISIONS)
-    return [*baseline.kept, *(one for file in files for one in decisions.read_decisions(file))]
-
-
-def kept_rows(reviewed: Sequence[decisions.Decision], scan: Scan) -> frozenset[int]:
-    labels = scan.samples.labels
-    placed, _ = decisions.place(reviewed, scan.samples.paths, scan.digests, labels)
-    return frozenset(
-        row for row, one in placed.items() if one.action == "keep" and one.label == labels[row]
-    )
+def kept_decisions(baseline: Baseline, store: Store) -> dict[int, Decision]:
+    """By row, those that confirm an image's label."""
+    samples, files = store.get("samples"), store.get("config").decisions
+    if samples is None:
+        return {}
+    earlier = [*baseline.kept, *decisions.kept_in(samples.location)]
+    if not (earlier or files):
+        return {}
+    target = samples.targets[0]
+    summary = TargetSummary(target.name, list(target.classes), not target.task.exclusive)
+    images = Images(samples.paths, store.get("scan").digests, samples.labels, summary)
+    placed = images.place(earlier)[0] | merged(files, images)[0]
+    return {row: one for row, one in placed.items() if one.confirms}
 
 
 def assemble(
@@ -47,6 +47,7 @@ def assemble(
     measured: Measured,
     store: Store,
     baseline: Baseline,
+    kept: dict[int, Decision],
 ) -> Report:
     samples, config, results = store.get("samples"), store.get("config"), measured.results
     if samples is None:
@@ -56,9 +57,9 @@ def assemble(
         apply_baseline(baseline, report)
         return report
     scan = store.get("scan")
-    kept = store.get("kept")
+    distinct = {row for row, one in kept.items() if one.distinct}
     for check in results:
-        decisions.without_kept(check, kept)
+        decisions.without_kept(check, kept, distinct)
         for finding in check.findings:
             partners = set(finding.partners)  # Marked, or each would vouch for one more copy.
             by_content = [
@@ -97,12 +98,17 @@ def assemble(
 
 def _add_pictures(report: Report, scan: Scan, near: np.ndarray | None, store: Store) -> None:
     findings = [finding for _, finding in report.ranked_findings()]
-    flagged = [
-        int(row) for f in findings for row in f.rows[:REVIEWED_PER_FINDING] if scan.readable[row]
-    ]
-    flagged = list(dict.fromkeys(flagged))[:REVIEWED]
+    flagged = review_queue(report).pictured
     if near is not None:
-        report.neighbours = {row: near[row].tolist() for row in flagged}
+        # The search sees only one of several equal files.
+        same = pd.factorize(report.samples.get("identical_group", report.samples["content_hash"]))[
+            0
+        ]
+        twins = {row: np.flatnonzero(same == same[row]).tolist() for row in flagged}
+        report.neighbours = {
+            row: [one for one in twins[row] if one != row][:2] + near[row].tolist()
+            for row in flagged
+        }
     labelled = scan.samples.targets[0].labelled
     report.blind_sample = scan.sample(labelled, BLIND, store.get("config").seed + 1).tolist()
 
@@ -110,7 +116,8 @@ def _add_pictures(report: Report, scan: Scan, near: np.ndarray | None, store: St
     exhibits += [e for finding in findings for e in finding.exhibits]
     sides = {row: MAP for e in exhibits if isinstance(e, Scatter) for row in e.rows}
     sides |= {row: SMALL for rows in report.neighbours.values() for row in rows}
-    sides |= dict.fromkeys([*flagged, *report.blind_sample, *tiled(exhibits)], LARGE)
+    sides |= dict.fromkeys(tiled(exhibits), LARGE)
+    sides |= dict.fromkeys([*flagged, *report.blind_sample], REVIEWED)
     rows = sorted(row for row in sides if scan.readable[row])
     shards = store.get("cache").shards(
         "thumbnails", code_version("auditor.evidence.images.scan", *working_copies.CODE)

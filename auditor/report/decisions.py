@@ -3,11 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from auditor import wording
-from auditor.constants import DECISIONS_VERSION
+from auditor.constants import DECISIONS_VERSION, KEPT_DECISIONS
 from auditor.errors import AuditError
 from auditor.exhibits import Exhibit, Gallery
 from auditor.report.read import read_versioned
@@ -23,6 +25,23 @@ class Decision:
     label: str  # As it was when the person looked.
     action: str
     labels: dict[str, list[str]] = field(default_factory=dict)  # The new ones, by target.
+    distinct: bool = False  # It is another picture than those that it was flagged with.
+
+    @property
+    def confirms(self) -> bool:
+        """Whether it says that the label is right. To relabel it the same says only that."""
+        is_same = [set(names) for names in self.labels.values()] == [
+            set(filter(None, self.label.split("|")))
+        ]
+        return self.action == "keep" or (self.action == "relabel" and is_same)
+
+    def stored(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "distinct" or value}
+
+    def __str__(self) -> str:
+        if self.action != "relabel":
+            return self.action
+        return "label it " + "; ".join("|".join(names) or "none" for names in self.labels.values())
 
 
 def read_decisions(path: Path) -> list[Decision]:
@@ -32,18 +51,25 @@ def read_decisions(path: Path) -> list[Decision]:
     )
 
 
-def parse_decisions(entries: list[dict], path: Path) -> list[Decision]:
+def parse_decisions(entries: list[dict], path: Path | str) -> list[Decision]:
     decisions = []
     for number, entry in enumerate(entries, 1):
         try:
             decision = Decision(**entry)
             lists = [isinstance(labels, list) for labels in decision.labels.values()]
+            texts = [
+                decision.path,
+                decision.content_hash,
+                decision.label,
+                *chain(*decision.labels.values()),
+            ]
         except (TypeError, AttributeError):
             decision = None
         if (
             not decision
             or decision.action not in ACTIONS
             or not all(lists)
+            or not all(isinstance(text, str) for text in texts)
             or (decision.action == "relabel" and not lists)
         ):
             raise AuditError(
@@ -55,12 +81,10 @@ def parse_decisions(entries: list[dict], path: Path) -> list[Decision]:
 
 
 def dump_decisions(dataset: str, decisions: Iterable[Decision]) -> bytes:
-    content = {
-        "version": DECISIONS_VERSION,
-        "dataset": dataset,
-        "decisions": list(map(asdict, decisions)),
-    }
-    return json.dumps(content, indent=1).encode()
+    """One to a line, which stays quick to write and easy to compare at any number."""
+    lines = ",\n".join(json.dumps(one.stored()) for one in decisions)
+    head = f'"version": {DECISIONS_VERSION}, "dataset": {json.dumps(dataset)}'
+    return f'{{{head}, "decisions": [\n{lines}\n]}}\n'.encode()
 
 
 def place(
@@ -78,6 +102,7 @@ def place(
     placed, lost = {}, []
     for decision in decisions:
         rows = by_path.get((decision.content_hash, decision.path), [])
+        rows = [row for row in rows if labels[row] == decision.label or not decision.confirms]
         # With several such copies, there is no telling which one was meant.
         renamed = by_label.get((decision.content_hash, decision.label), [])
         rows = rows or (renamed if len(renamed) == 1 or decision.action == "keep" else [])
@@ -86,10 +111,11 @@ def place(
     return placed, lost
 
 
-def without_kept(check: CheckResult, kept: Collection[int]) -> None:
+def without_kept(check: CheckResult, confirmed: Collection[int], distinct: Collection[int]) -> None:
     """Takes images that a person has kept out of the warnings. A certain defect stays one."""
     findings = []
     for finding in check.findings:
+        kept = distinct if finding.outlasts_keeping else confirmed
         stays = [row not in kept for row in finding.rows]
         if finding.status is Status.FAILED or all(stays):
             findings.append(finding)
@@ -98,6 +124,7 @@ def without_kept(check: CheckResult, kept: Collection[int]) -> None:
             for stay, path in zip(stays, finding.samples, strict=False)
         ):
             gone = stays.count(False)
+            others = finding.rows[len(stays) - len(finding.partners) :]
             finding.message += (
                 f" {wording.count(gone, 'image')} that you chose to keep {wording.are(gone)} left "
                 "out."
@@ -106,6 +133,11 @@ def without_kept(check: CheckResult, kept: Collection[int]) -> None:
             finding.rows = [row for row, stay in zip(finding.rows, stays, strict=True) if stay]
             finding.samples = [
                 s for n, s in enumerate(finding.samples) if n >= len(stays) or stays[n]
+            ]
+            finding.groups = [
+                own
+                for own in ([row for row in group if row not in kept] for group in finding.groups)
+                if set(own) - set(others)
             ]
             finding.exhibits = [_without(exhibit, kept) for exhibit in finding.exhibits]
             findings.append(finding)
@@ -126,3 +158,9 @@ def _without(exhibit: Exhibit, kept: Collection[int]) -> Exhibit:
         if len(tiles) == len(strip.tiles) or any(tile.suspect for tile in tiles):
             strips.append(replace(strip, tiles=tiles))
     return replace(exhibit, strips=strips, total=exhibit.total - len(exhibit.strips) + len(strips))
+
+
+def kept_in(dataset: Path | None) -> list[Decision]:
+    """What was kept in the review from which `audit fix` wrote this dataset."""
+    file = dataset and dataset / KEPT_DECISIONS
+    return read_decisions(file) if file and file.exists() else []

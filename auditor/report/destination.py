@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from auditor.config import Config
@@ -52,3 +53,8 @@ def _is_among_classes(data: Path) -> bool:
         roots = placement.roots.values() if placement.has_classes else ()
         return any(here.is_relative_to(data.resolve() / root) for root in roots)
     return False
+
+
+def free_folder(wanted: Path) -> Path:
+    names = (wanted.with_name(f"{wanted.name}-{n}") if n > 1 else wanted for n in count(1))
+    return next(path for path in names if not os.path.lexists(path))

@@ -14,6 +14,7 @@ from auditor.errors import AuditError
 from auditor.report import Report
 from auditor.report.files.manifest import read_manifest
 from auditor.report.files.samples_csv import read_table
+from auditor.report.files.shown import restore_shown
 from auditor.report.read import read_report, report_folder
 from auditor.results import CheckResult, Finding, Remedy, Run, Status
 
@@ -47,7 +48,7 @@ def load(report: Path) -> SavedReport:
     manifest = read_manifest(folder / MANIFEST)
     rows = {path: row for row, path in enumerate(manifest.samples["path"])}
     try:
-        return SavedReport(
+        loaded = SavedReport(
             name=content["name"],
             checks=[_check(check, rows) for check in content["checks"]],
             dataset=_record(
@@ -71,10 +72,12 @@ def load(report: Path) -> SavedReport:
             sketch=manifest.sketch,
             saved_to=(folder / PAGE).absolute(),
         )
+        restore_shown(loaded, manifest.shown)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise AuditError(
             f"{folder / JSON} is malformed ({wording.first_line(error)}); run the audit again."
         ) from None
+    return loaded
 
 
 def _production(path: Path) -> pd.DataFrame | None:

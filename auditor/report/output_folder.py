@@ -9,7 +9,7 @@ import json
 import os
 import secrets
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -56,22 +56,33 @@ def write_files(folder: Path, files: Mapping[str, bytes], denied: int = 0) -> No
     The files lack the permission bits that are `denied`.
     """
     with _explained(folder), _locked(folder):
-        old = _hashes_of_our_files(folder, files)
-        new = _recorded_hashes(folder)
-        new |= {name: [hashlib.sha256(content).hexdigest()] for name, content in files.items()}
-        # During the swap either generation is ours, so that an interruption locks no one out.
-        either = {name: old.get(name, []) + new[name] for name in new}
-        steps = [(OUTPUT_MARKER, _marker(either)), *files.items(), (OUTPUT_MARKER, _marker(new))]
-        staged = [folder / f"{_STAGING_PREFIX}{secrets.token_hex(8)}" for _ in steps]
-        try:
-            for path, (_, content) in zip(staged, steps, strict=True):
-                _write_new(path, content, 0o666 & ~denied)
-            for path, (name, _) in zip(staged, steps, strict=True):
-                path.replace(folder / name)
-        finally:
-            for path in folder.glob(f"{_STAGING_PREFIX}*"):  # Those of a killed run too.
-                with suppress(OSError):
-                    path.unlink()
+        _swap(folder, files, denied)
+
+
+def edit_file(folder: Path, name: str, edit: Callable[[bytes], bytes]) -> None:
+    with _explained(folder), _locked(folder):
+        content = (folder / name).read_bytes()
+        if (edited := edit(content)) != content:
+            _swap(folder, {name: edited}, ~(folder / name).stat().st_mode & 0o666)
+
+
+def _swap(folder: Path, files: Mapping[str, bytes], denied: int) -> None:
+    old = _hashes_of_our_files(folder, files)
+    new = _recorded_hashes(folder)
+    new |= {name: [hashlib.sha256(content).hexdigest()] for name, content in files.items()}
+    # During the swap either generation is ours, so that an interruption locks no one out.
+    either = {name: old.get(name, []) + new[name] for name in new}
+    steps = [(OUTPUT_MARKER, _marker(either)), *files.items(), (OUTPUT_MARKER, _marker(new))]
+    staged = [folder / f"{_STAGING_PREFIX}{secrets.token_hex(8)}" for _ in steps]
+    try:
+        for path, (_, content) in zip(staged, steps, strict=True):
+            _write_new(path, content, 0o666 & ~denied)
+        for path, (name, _) in zip(staged, steps, strict=True):
+            path.replace(folder / name)
+    finally:
+        for path in folder.glob(f"{_STAGING_PREFIX}*"):  # Those of a killed run too.
+            with suppress(OSError):
+                path.unlink()
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from auditor.report.files.manifest import render_manifest
 from auditor.report.files.markdown import render_markdown
 from auditor.report.files.report_json import render_json
 from auditor.report.files.samples_csv import render_csv, render_table
+from auditor.report.html.links import renew_links
 from auditor.report.html.page import render_page
 from auditor.report.output_folder import remove_if_ours, write_files
 from auditor.results import Results
@@ -21,7 +22,7 @@ def save(results: Results, folder: Path) -> Path:
         JSON: render_json(results),
         JUNIT: render_junit(results),
         SUMMARY: render_markdown(results),
-        PAGE: render_page(results),
+        PAGE: render_page(results, folder),
     }
     if results.production is not None:
         files[PRODUCTION] = render_table(results.production)
@@ -33,4 +34,5 @@ def write_outputs(results: Results, folder: Path, files: dict[str, bytes]) -> Pa
     write_files(folder, files, denied)
     if PRODUCTION not in files:
         remove_if_ours(folder, PRODUCTION)
+    renew_links(folder)
     return folder / PAGE

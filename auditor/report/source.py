@@ -1,5 +1,6 @@
 """The audited data, for reading only, and proof that it is still what was audited."""
 
+import io
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from auditor import wording
 from auditor.config import Config
 from auditor.errors import AuditError
 from auditor.inputs.files import Tree, content_hash, open_tree, read_file
-from auditor.inputs.images.decoding import Decoded, encode_jpeg, with_decoded
+from auditor.inputs.images.decoding import Decoded, decode, encode_jpeg, with_decoded
 from auditor.inputs.layout.account import Role
 from auditor.inputs.readers.npz import read_arrays
 from auditor.inputs.readers.parquet import read_parquet_images
@@ -43,6 +44,21 @@ def as_jpeg(data: bytes, side: int) -> bytes:
         return encode_jpeg(decoded.image, 90)
 
     return with_decoded(encoded, data, side, {})
+
+
+def for_browser(data: bytes) -> tuple[bytes, str]:
+    """The file itself where a browser shows it as the audit saw it, or else a PNG; and its kind."""
+    found = decode(data, 32)
+    if found.format in ("JPEG", "PNG") and not (
+        found.is_deep or found.turned or found.hidden_colours
+    ):
+        return data, found.format.lower()
+    return with_decoded(as_png, data), "png"
+
+
+def as_png(decoded: Decoded) -> bytes:
+    decoded.image.save(buffer := io.BytesIO(), "PNG", compress_level=3)
+    return buffer.getvalue()
 
 
 def _unchanged(read: Callable[[str], bytes], path: str, expected: str) -> bytes:

@@ -79,7 +79,10 @@ def _open(results: Results, status: Status) -> list[Finding]:
 def _ship_or_not(decision: str, results: Results) -> str:
     criteria = shipping.criteria(results)
     if decision == shipping.DO_NOT_SHIP:
-        failures = _open(results, Status.FAILED)
+        missed = [f for check in results.checks if check.criteria for f in check.findings]
+        failures = sorted(
+            _open(results, Status.FAILED), key=lambda f: not any(f is one for one in missed)
+        )
         otherwise = (
             f"{count(len(failures), 'defect')} would spoil the model or its score"
             if failures

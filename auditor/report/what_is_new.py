@@ -8,7 +8,7 @@ from itertools import zip_longest
 from auditor import wording
 from auditor.constants import KEY_LENGTH
 from auditor.report.accepted import Baseline, Known, image_keys
-from auditor.results import Finding, Results, Status
+from auditor.results import CheckResult, Finding, Results, Status
 
 GROWTH = 0.1  # Of a finding's size, before it counts as worse.
 
@@ -40,10 +40,23 @@ def apply_baseline(baseline: Baseline, results: Results, called: str = "the base
                 finding.accepted, finding.note = True, f"These images are as they were in {called}."
             elif baseline.findings or baseline.images:
                 finding.note = f"This finding is not in {called}."
-    met = {(check.id, finding.kind) for check in results.checks for finding in check.findings}
-    ran = {c.id for c in results.checks if c.status not in (Status.SKIPPED, Status.CRASHED)}
-    lost = [known for key, known in waiting.items() if key not in met and known.check in ran]
-    results.resolved += [f"{known.check}: {known.message}" for known in lost]
+    results.resolved += [
+        f"{known.check}: {known.message}"
+        for known in baseline.findings
+        if known.check in results and _is_resolved(known, results[known.check])
+    ]
+
+
+def _is_resolved(known: Known, check: CheckResult) -> bool:
+    """Not if it went unmeasured, or a new failure has taken its place."""
+    kind = known.kind.partition(":")[0]
+    if kind.startswith("min-") and all(one.kind != kind for one in check.criteria):
+        return False
+    is_there = (
+        one.kind == known.kind or (one.status is Status.FAILED and not one.accepted)
+        for one in check.findings
+    )
+    return check.status not in (Status.SKIPPED, Status.CRASHED) and not any(is_there)
 
 
 def _with_full_keys(known: Known, finding: Finding) -> Known:

@@ -1,6 +1,7 @@
 """A trained model's first screen, and its gate against the model that was accepted."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -101,3 +102,14 @@ def test_accepting_the_data_alone_keeps_the_model_and_no_shared_image_fails(audi
     content["datasets"]["data"]["model"]["predictions"]["label"] = {"fish": "0" * 12}
     file.write_text(json.dumps(content))
     assert kinds(audit()["model/regression"]) == {"unmeasured": "failed"}
+
+
+def test_the_gate_outlasts_a_new_name_and_says_what_is_gone(audit, large):
+    audit(every(20), min_accuracy=0.99)
+    main(["accept", "r"])
+    assert not audit(every(20)).resolved  # The minimum was not asked for this time.
+    renamed = shutil.copytree(large, Path("v2"))
+    for path in sorted(renamed.glob("test/fish/*"))[:40]:
+        path.unlink()
+    report = run_report(CHECKS, renamed, predictions=models.predictions(renamed, every(4)))
+    assert kinds(report["model/regression"]) == {"worse": "failed", "images-gone": "warned"}

@@ -49,8 +49,8 @@ def test_the_first_screen_names_the_next_step():
     def first_step(report):
         return render_page(report).decode().split("Next step</h2>")[1].split("</li>")[0]
 
-    assert "audit fix" in first_step(make_report())
-    assert "Start the review" in first_step(with_accepted("failed"))
+    assert "Start the review" in first_step(make_report())
+    assert "audit fix" in first_step(with_accepted("warned"))
     assert "Train" in first_step(make_report(checks=[make_check("a/b", Status.PASSED)]))
 
 

@@ -78,6 +78,8 @@ def _finding(finding: Any, size: int) -> Finding:
         rows=_rows(finding.rows, size),
         samples=list(map(str, finding.samples)),
         subjects=list(map(str, finding.subjects)),
+        groups=[_rows(group, size) for group in finding.groups],
+        reasons={int(row): str(reason) for row, reason in finding.reasons.items()},
         cost=None if finding.cost is None else float(finding.cost),
         size=None if finding.size is None else float(finding.size),
     )

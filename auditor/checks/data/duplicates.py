@@ -124,7 +124,7 @@ def _caption(copies: Copies, rows: np.ndarray) -> str:
 
 def _each_label_first(samples: Samples, rows: np.ndarray) -> list[int]:
     one_per_label = {_labels(samples, row): row for row in rows[::-1]}.values()
-    return list(dict.fromkeys([*sorted(one_per_label), *rows[:MOST_TILES]]))
+    return list(dict.fromkeys(map(int, [*sorted(one_per_label), *rows])))
 
 
 def _conflicts(samples: Samples, copies: Copies, groups: list[np.ndarray], fails: bool) -> Finding:
@@ -140,6 +140,8 @@ def _conflicts(samples: Samples, copies: Copies, groups: list[np.ndarray], fails
         "model is taught both, and is marked wrong on one copy whatever it predicts.",
         "Decide which label is right, and remove the other copies.",
         rows=np.concatenate(groups),
+        groups=[_each_label_first(samples, rows) for rows in groups],
+        outlasts_keeping=True,
         exhibits=[gallery("Duplicates with conflicting labels", map(shown, groups), len(groups))],
     )
 
@@ -166,6 +168,7 @@ def _repeats(
         + (harm if samples.has_splits else "A random split would leak them into val and test."),
         "Remove any exact duplicates, and keep near-duplicates in their original's split.",
         rows=np.concatenate(groups),
+        groups=[rows.tolist() for rows in groups],
         exhibits=[gallery("Duplicates side by side", map(shown, groups), len(groups))],
         remedy=Remedy.AUDIT_FIX if identical or not samples.has_splits else Remedy.MANUAL,
     )
@@ -202,6 +205,7 @@ def _possible_copies(
         "Review them. Where they show the same thing, give them one label and keep them in one "
         "split.",
         rows=rows,
+        groups=[_each_label_first(samples, rows) for rows in groups],
         exhibits=[gallery("Possible near-duplicates", map(shown, groups), len(groups))],
     )
 

@@ -102,5 +102,12 @@ def _finding(samples: Samples, one: Grouping, among: int) -> Finding:
     rows = one.rows if samples.has_splits else np.zeros(0, int)  # Else none is at fault yet.
     subjects = [one.name] * (not samples.has_splits and bool(one.name))
     return Finding(
-        Status.WARNED, one.source, message, fix, rows=rows, exhibits=[exhibit], subjects=subjects
+        Status.WARNED,
+        one.source,
+        message,
+        fix,
+        rows=rows,
+        exhibits=[exhibit],
+        subjects=subjects,
+        resplits=samples.has_splits,
     )

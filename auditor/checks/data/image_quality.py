@@ -75,6 +75,11 @@ def check(
         "Replace or remove the images that a person could not label.",
         rows=np.concatenate(list(faults.values())),
         drifts=True,
+        reasons={
+            int(row): f"Against the rest of the dataset, it is {name.replace('-', ' ')}."
+            for name, rows in faults.items()
+            for row in rows
+        },
         exhibits=[gallery("The worst images, by defect", [one for one in strips if one.tiles])],
     )
     return Outcome(message, metrics, [finding])

@@ -130,6 +130,9 @@ def check(
         finding = Finding(status, "suspects", message, fix, rows=rows, cost=cost, exhibits=exhibits)
         nearly = assessed[chance[assessed] >= NEARLY * threshold[noise.place[assessed]]]
         finding.nearly, finding.drifts = np.setdiff1d(nearly, rows), True
+        finding.reasons = {
+            int(row): _reason(target, row, suggested[row], chance[row]) for row in rows
+        }
         findings.append(finding)
     findings += _hard_classes(noise, hard)
     summary = f"{len(flagged):,} of {wording.count(total, 'image')} may be mislabelled."
@@ -161,6 +164,13 @@ def _tempered(wrong: np.ndarray, rate: float) -> np.ndarray:
     return np.minimum(wrong, 0.5 + (wrong - 0.5) * (2 * ceiling - 1))
 
 
+def _reason(target: Target, row: Row, suggested: str, chance: float) -> str:
+    return (
+        f"Labelled {target.text(row) or 'none'}, but looks like {suggested or 'none'} "
+        f"({wording.percent(chance)} chance that the label is wrong)."
+    )
+
+
 def _exhibits(
     samples: Samples, noise: LabelNoise, vectors: np.ndarray, flagged: np.ndarray
 ) -> list[Exhibit]:
@@ -178,11 +188,7 @@ def _exhibits(
             distinct = trusted[vectors[trusted] @ vectors[row] < DUPLICATE_SIMILARITY]
             alike = most_alike(vectors, row, distinct)
             tiles += [tile(samples, other, caption=target.text(other)) for other in alike]
-        caption = (
-            f"Labelled {given}, but looks like {suggestion(n)} "
-            f"({wording.percent(noise.wrong[n])} chance that the label is wrong)."
-        )
-        return Strip(tiles, caption)
+        return Strip(tiles, _reason(target, row, suggestion(n), noise.wrong[n]))
 
     title = "Probably mislabelled images, beside examples of both classes"
     exhibits: list[Exhibit] = [gallery(title, map(shown, flagged), len(flagged))]

@@ -65,6 +65,13 @@ def check(
                 exhibits=[exhibit],
                 nearly=nearly,
                 drifts=True,
+                reasons={
+                    int(row): (
+                        f"It is only {max(score[row], 0):.0%} as like the other images as is "
+                        "usual for its class."
+                    )
+                    for row in rows
+                },
             )
         )
     summary = f"Found {wording.count(len(rows), 'outlier')} in {np.isfinite(score).sum():,} images."

@@ -1,3 +1,4 @@
+from collections import defaultdict
 from itertools import combinations
 
 import numpy as np
@@ -75,6 +76,7 @@ def check(
             status, kind, message, fix, rows=[*leak.rows, *others], cost=cost, exhibits=exhibits
         )
         found.partners = [samples.paths[row] for row in others]
+        found.groups = _together(copies, leak, others) if kind != "groups" else ()
         found.remedy = Remedy.AUDIT_FIX if status is Status.FAILED else Remedy.MANUAL
         return found
 
@@ -156,6 +158,16 @@ def check(
         summary += " A sample shows a leak only if it holds both images, so there may be far more."
     unchecked = f"leaks by {samples.group_name}" if ungrouped else ""
     return Outcome(summary + copies.search_note, metrics, findings, unchecked=unchecked)
+
+
+def _together(copies: Copies, leak: Leak, others: np.ndarray) -> list[list[int]]:
+    """The held-out images that share a partner, then that partner and its copies."""
+    groups, earlier = defaultdict(list), defaultdict(list)
+    for row, partner in zip(leak.rows.tolist(), leak.partners.tolist(), strict=True):
+        groups[copies.picture[partner]].append(row)
+    for row in others.tolist():
+        earlier[copies.picture[row]].append(row)
+    return [rows + earlier[picture] for picture, rows in groups.items()]
 
 
 def _shares(samples: Samples, rows: np.ndarray, among: np.ndarray) -> str:

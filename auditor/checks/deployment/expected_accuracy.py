@@ -52,7 +52,13 @@ def check(
         f"about {estimate:.0%} (90% interval {low:.0%} to {high:.0%}) on {len(production.rows):,} "
         "images"
     )
-    if labelled := expected_accuracy.labelled:
+    if (labelled := expected_accuracy.labelled) == len(production.rows):
+        fact = f"{estimate:.0%} on {labelled:,} labelled images"
+        summary = (
+            f"In production, {model_or_probe.name} scores {fact}, against {held_out.accuracy:.0%} "
+            f"{held_out.where}."
+        )
+    elif labelled:
         summary += f" It rests on {wording.count(labelled, 'label')} from production too."
         fact += f", {labelled:,} of them labelled"
     if labelling and labelling.foreign:
@@ -89,6 +95,7 @@ def check(
     )
     lost = held_out.accuracy - estimate
     fix = "Label some production images, both to confirm the estimate and to train on."
+    fix = "Train on images like these too." if labelled >= ENOUGH_LABELS else fix
     if not model_or_probe.is_probe and high < (config.min_accuracy or 0):
         status = Status.FAILED
         message = f"{summary} The required minimum is {config.min_accuracy:.0%}."

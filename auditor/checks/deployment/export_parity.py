@@ -19,7 +19,7 @@ def check(
     samples: Samples,
     parity: Parity | Misfit,
     *,
-    warn_share: Share = 0.01,
+    warn_share: Share = 0.02,
     fail_share: Share = 0.1,
     gap: Share = 0.02,
 ) -> Outcome:

@@ -54,7 +54,10 @@ def check(robustness: Robustness, model_or_probe: ModelOrProbe, *, drop: Share =
         f"{100 * drop:.0f} points or more."
     )
     if mildest:
-        risk = f"With {_title(mildest[0])}, the {falls} to {_accuracy(mildest[0])}."
+        risk = (
+            f"With {_title(mildest[0])}, the {falls} to {_accuracy(mildest[0])} on a sample of "
+            f"{len(robustness.clean)}."
+        )
         results = wording.listing((f"to {_accuracy(t)} with {_title(t)}" for t in mildest), 3)
         augmentations = {corruption.name: corruption.augmentation for corruption in CORRUPTIONS}
         code = ["from torchvision.transforms import v2", "", "augmentations = ["]

@@ -1,4 +1,4 @@
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def check(samples: Samples, mistakes: Mistakes, *, share: Share = 0.15, least: i
     def explained(rank: int) -> Strip:
         n, heat = places[rank], mistakes.attention[rank]
         tiles = [tile(samples, scored.rows[n], True, f"labelled {names[scored.labels[n]]}")]
-        tiles += [Tile(heat, "Grad-CAM")] if heat else []
+        tiles += [Tile(heat, "Grad-CAM: red counted most")] if heat else []
         tiles += [
             tile(samples, row, caption=f"in train: {scored.target.text(row)}")
             for row in mistakes.nearest_train[rank]
@@ -65,7 +65,14 @@ def check(samples: Samples, mistakes: Mistakes, *, share: Share = 0.15, least: i
     used = {k: n for n, k in enumerate(sorted({k for cell in cells for k in cell}))}
     counts = [(used[a], used[b], n) for (a, b), n in cells.items()]
     shown = {(used[a], used[b]): tiles for (a, b), tiles in shown.items()}
-    exhibits: list[Exhibit] = [Matrix(title, [names[k] for k in used], counts, examples=shown)]
+    members = defaultdict(list)
+    for row, a, b in zip(
+        scored.rows.tolist(), scored.labels.tolist(), scored.predicted.tolist(), strict=True
+    ):
+        members[used[a], used[b]].append(row)
+    exhibits: list[Exhibit] = [
+        Matrix(title, [names[k] for k in used], counts, examples=shown, members=dict(members))
+    ]
     if len(places):
         strips = map(explained, range(len(mistakes.attention)))
         exhibits.insert(0, gallery("The most confident mistakes", strips, len(places)))

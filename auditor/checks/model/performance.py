@@ -19,6 +19,7 @@ from auditor.results import Finding, Outcome, Share, Status
 
 LEAST_UNPREDICTED, SURELY_UNPREDICTED = 3, 10  # Images of a class that is never predicted.
 P_VALUE = 0.01
+INFERRED = "inferred, which may cost some points; give --transform to be sure"
 MIN_IMAGES = 30  # With fewer, even a good model may not beat guessing significantly.
 ONE_SIDED_95 = 1.645  # The z-score.
 
@@ -118,7 +119,8 @@ def check(
         unchecked=unchecked,
         score=scored.accuracy,
         criteria=criteria,
-        facts=_facts(scored, compared.get(probe_name), probe_name),
+        facts=_facts(scored, compared.get(probe_name), probe_name)
+        | ({"Preprocessing": INFERRED} if trained.scores.is_inferred else {}),
         leads=True,
     )
 

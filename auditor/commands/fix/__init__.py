@@ -1,23 +1,27 @@
 """`audit fix`: writes a cleaned copy of an audited dataset."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from auditor.commands.fix import cleaning, splitting
-from auditor.commands.fix.items import items_of
+from auditor import wording
+from auditor.commands.fix import splitting
 from auditor.commands.fix.label_table import LabelTable
-from auditor.commands.fix.writing import Fixed, check_target, write_dataset
-from auditor.constants import KEPT_DECISIONS
+from auditor.commands.fix.writing import Fixed, check_target, free_target, write_dataset
+from auditor.constants import REVIEW
 from auditor.errors import AuditError
-from auditor.report import decisions as reviews
+from auditor.report import Report, cleaning
+from auditor.report.decisions import kept_in
+from auditor.report.items import items_of
+from auditor.report.merging import Images, merged
 from auditor.report.read import refuse_sample
 from auditor.report.source import open_source
-from auditor.results import Results
 
 
 def fix(
-    report: Results,
-    out: Path,
-    decisions: Path | None = None,
+    report: Report,
+    out: Path | None = None,
+    decisions: Sequence[Path] = (),
     data: Path | None = None,
     resplit: bool = False,
     relabel_above: float | None = None,
@@ -27,21 +31,25 @@ def fix(
     if "picture_group" not in table:
         raise AuditError("That audit did not look for copies; run it again with data/duplicates.")
     source = open_source(report, data)
-    check_target(out, source)
+    check_target(out := out or free_target(report.name, source), source)
     items = items_of(table, targets)
     notes = []
 
-    columns = [table[name].tolist() for name in ("path", "content_hash", "label")]
-    earlier = source.location / KEPT_DECISIONS
-    placed = reviews.place(reviews.read_decisions(earlier), *columns)[0] if earlier.exists() else {}
-    if decisions:
-        new, lost = reviews.place(reviews.read_decisions(decisions), *columns)
-        if lost and not new:
-            raise AuditError(
-                f"No image in {decisions} is in this report; give this dataset's decisions."
-            )
-        notes += [f"No image is left for the decision on {one.path}." for one in lost]
-        placed |= new
+    images, review = Images.of(report), report.saved_to and report.saved_to.with_name(REVIEW)
+    if review and review.exists():
+        notes.append(f"It applies the review in {os.path.relpath(review)}.")
+    new, lost = merged([*([review] if review and notes else []), *decisions], images)
+    if decisions and lost and not new:
+        raise AuditError(
+            f"No image in {wording.listing(decisions)} is in this report; give this dataset's "
+            "decisions."
+        )
+    if lost:
+        notes.append(
+            f"No image is left for {wording.count(len(lost), 'decision')}: "
+            f"{wording.listing(one.path for one in lost)}."
+        )
+    placed = images.place(kept_in(source.location))[0] | new
     cleaning.take_decisions(items, placed, targets)
     if relabel_above is not None:
         if not 0 <= relabel_above <= 1:
@@ -55,5 +63,6 @@ def fix(
     else:
         cleaning.remove_leaks(items)
         cleaning.refuse_heavy_losses(items)
+    notes += cleaning.left_by_keeping(items)
     labels = LabelTable(targets, report.run.source.group_column, [*items[0].columns])
     return write_dataset(items, labels, source, out, notes)

@@ -8,9 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from auditor.commands.fix.items import Item
 from auditor.inputs.spelling import plain
 from auditor.inputs.tables.headings import is_label_name
+from auditor.report.items import Item
 from auditor.results import TargetSummary
 
 NAME = "labels.parquet"

@@ -4,9 +4,9 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from auditor.commands.fix.items import Item
 from auditor.constants import FIXED_MANIFEST_VERSION, KEPT_DECISIONS, SET_ASIDE
 from auditor.report.decisions import Decision, dump_decisions
+from auditor.report.items import Item
 from auditor.report.text import one_line
 
 Change = tuple[str, str, str]  # What was done, to which source file, and why.
@@ -30,9 +30,18 @@ def write_log(root: Path, changes: Sequence[Change], remarks: Sequence[str]) -> 
     (root / "changes.log").write_text("".join(f"{one_line(line)}\n" for line in lines), "utf-8")
 
 
+def _confirming(item: Item, path: str, digest: str) -> Decision:
+    label = "|".join(item.first_labels or ())
+    if item.held:
+        return Decision(path, digest, label, "keep", distinct=item.distinct)
+    return Decision(
+        path, digest, label, "relabel", {next(iter(item.labels)): item.first_labels or []}
+    )
+
+
 def write_kept(root: Path, written: Written) -> None:
     kept = [
-        Decision(path, digest, "|".join(item.first_labels or ()), "keep")
+        _confirming(item, path, digest)
         for item, (path, digest) in written.items()
         if item.stays and item.kept
     ]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from auditor.commands.fix.items import Item
 from auditor.compute.partitions import joined
 from auditor.compute.splitting import deal_splits, proportions
+from auditor.report.items import Item
 
 UNLABELLED = "unlabelled"
 

@@ -1,6 +1,5 @@
 """Writes the new dataset beside its place, and moves it there only when it is whole."""
 
-import io
 import os
 import posixpath
 import re
@@ -13,16 +12,17 @@ from pathlib import Path
 
 from auditor import wording
 from auditor.commands.fix import records
-from auditor.commands.fix.items import Item
 from auditor.commands.fix.label_table import LabelTable, as_utf8
 from auditor.commands.fix.splitting import UNLABELLED
 from auditor.compute.threads import threaded
 from auditor.constants import OUTPUT_MARKER, SET_ASIDE
 from auditor.errors import AuditError
 from auditor.inputs.files import content_hash
-from auditor.inputs.images.decoding import Decoded, decode, strict_pillow, with_decoded
+from auditor.inputs.images.decoding import decode, strict_pillow, with_decoded
 from auditor.inputs.samples import SPLITS
-from auditor.report.source import EMBEDDED, Source
+from auditor.report.destination import free_folder
+from auditor.report.items import Item
+from auditor.report.source import EMBEDDED, Source, as_png
 from auditor.report.text import one_line
 from auditor.system.permissions import denied_bits
 from auditor.system.scratch import scratch_folder
@@ -60,6 +60,14 @@ class Fixed:
             f"Each change is in {self.out / 'changes.log'}. Next: {again}",
         ]
         return "\n".join(map(one_line, lines))
+
+
+def free_target(name: str, source: Source) -> Path:
+    """In the working folder, or beside the source if that is inside it."""
+    inside = Path.cwd().is_relative_to(source.location.resolve())
+    return free_folder(
+        Path(os.path.relpath(source.location.resolve().parent) if inside else "", f"{name}-fixed")
+    )
 
 
 def check_target(out: Path, source: Source) -> None:
@@ -125,15 +133,10 @@ def _loadable(item: Item, data: bytes) -> tuple[str, bytes]:
     if found.format not in KEPT_FORMATS or is_misread:
         what = "its first frame, since" if found.has_pages else "since"
         item.changes.append(("converted to PNG", f"{what} ImageFolder would skip or misread it"))
-        return f"{stem}.png", with_decoded(_as_png, data)
+        return f"{stem}.png", with_decoded(as_png, data)
     if ending[1:].lower() not in " ".join(KEPT_FORMATS.values()).split():
         stem, ending = stem + ending, "." + KEPT_FORMATS[found.format].split()[0]
     return stem + ending, data
-
-
-def _as_png(decoded: Decoded) -> bytes:
-    decoded.image.save(buffer := io.BytesIO(), "PNG", compress_level=3)
-    return buffer.getvalue()
 
 
 def _write(items: Sequence[Item], table: LabelTable, source: Source, root: Path) -> list[str]:

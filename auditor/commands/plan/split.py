@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor import wording
-from auditor.commands.fix import cleaning
-from auditor.commands.fix.items import items_of
 from auditor.compute.splitting import deal_splits, proportions
 from auditor.errors import AuditError
 from auditor.evidence.duplicates.copies import Copies
 from auditor.evidence.duplicates.groups import Groups
 from auditor.evidence.images.scan import Scan
 from auditor.inputs.samples import SPLITS, Samples, Target
+from auditor.report import cleaning
+from auditor.report.items import items_of
 from auditor.report.sample_table import build_table, copy_columns, summarise
 
 LEAST_TRAINING = 20

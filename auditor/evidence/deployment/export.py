@@ -19,7 +19,6 @@ from auditor.evidence.model.network import Network
 from auditor.evidence.model.predictions import Trained
 from auditor.evidence.providers import provider
 from auditor.evidence.setup.pipeline import Pipeline
-from auditor.inputs.models.preprocessing import Preprocessing
 from auditor.inputs.samples import Samples
 from auditor.inputs.user_code import load_object
 from auditor.progress import Progress
@@ -92,7 +91,7 @@ def parity(
         raise NotApplicable("This needs the file that you ship; give --export FILE.")
     network, transform = export_network.network, export_network.transform or classifier.transform
     try:
-        served = ready(network, transform, "", None, cache, progress)
+        served = ready(network, transform, "", None, scan, cache, progress)
     except RuntimeError as error:
         return Misfit(str(error))
     scored, index = (
@@ -139,7 +138,7 @@ def parity(
         Predictions(model.target, model.rows, found, model.where),
         (classifier.pipeline, served.pipeline),
         float(input_gap),
-        isinstance(classifier.transform, Preprocessing),
+        as_stated.scores.is_inferred,
         agrees,
         footprint_of(served, export_network.checkpoint, scan),
     )

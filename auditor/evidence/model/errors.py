@@ -17,7 +17,7 @@ from auditor.evidence.providers import provider
 from auditor.inputs.images.decoding import encode_jpeg
 from auditor.inputs.samples import Samples, Target
 
-EXPLAINED, NEIGHBOURS = 12, 3
+EXPLAINED, NEIGHBOURS, SIDE = 12, 3, 224
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,18 @@ def mistakes(
 
 
 def _attention(classifier: Classifier, picture: Image.Image) -> bytes | None:
-    """The model's own input, lit where it looked."""
+    """The model's own input in grey, and in colour where it looked."""
+    from matplotlib import colormaps
+
     inputs = classifier.transform(picture)
     heat = classifier.network.attention(inputs)
     if heat is None:
         return None
-    light = np.asarray(Image.fromarray(heat).resize((160, 160), Image.Resampling.BICUBIC)).clip(
+    heat = np.asarray(Image.fromarray(heat).resize((SIDE, SIDE), Image.Resampling.BICUBIC)).clip(
         0, 1
     )
-    seen = np.asarray(classifier.pipeline.picture(inputs).resize((160, 160)))
-    return encode_jpeg(Image.fromarray((seen * (0.15 + 0.85 * light[..., None])).astype(np.uint8)))
+    grey = np.asarray(classifier.pipeline.picture(inputs).resize((SIDE, SIDE)).convert("L"))
+    colour, share = 255 * colormaps["YlOrRd"](0.8 * heat)[..., :3], 0.7 * heat[..., None]
+    return encode_jpeg(
+        Image.fromarray((share * colour + (1 - share) * grey[..., None]).astype(np.uint8))
+    )

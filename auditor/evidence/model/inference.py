@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
 from auditor import wording
 from auditor.cache import EVIDENCE_CODE, Cache, code_version, fingerprint
@@ -64,7 +63,7 @@ class Classifier:
             for batch in threaded(made, batches):
                 stored = {key: known(key) or b"" for _, key, _ in batch}
                 if new := {key: x for _, key, x in batch if not stored[key]}:
-                    outputs = self.network(np.stack(list(new.values())))
+                    outputs = self._outputs(np.stack(list(new.values())))
                     for key, raw, features in zip(new, *outputs, strict=True):
                         numbers = np.concatenate([[len(raw)], raw, features], dtype=np.float32)
                         stored[key] = numbers.tobytes()
@@ -77,12 +76,24 @@ class Classifier:
         raw, features = np.split(joined[:, 1:], [int(joined[0, 0])], axis=1)
         return self.network.logits(raw), features
 
+    def _outputs(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        try:
+            return self.network(batch)
+        except (RuntimeError, AssertionError) as error:
+            if self.pipeline.size:
+                raise
+            raise AuditError(
+                f"{self.network.name} fails on an image of shape {batch.shape[1:]} "
+                f"({wording.first_line(error)}); give a transform that resizes."
+            ) from None
+
 
 def ready(
     network: "Network",
     transform: "Transform",
     how: str,
     made_by: object,
+    scan: Scan,
     cache: Cache,
     progress: Progress,
 ) -> Classifier:
@@ -95,7 +106,7 @@ def ready(
         raise AuditError(
             "The transform is random, so scores would be too; give your evaluation one."
         )
-    probe = transform(Image.radial_gradient("L").convert("RGB").resize((411, 333)))
+    probe = scan.original(scan.readable.argmax(), transform)
     try:
         answer = network(probe[None])[0]
     except AuditError:

@@ -23,6 +23,7 @@ from auditor.inputs.user_code import load_object
 from auditor.progress import Progress
 
 if TYPE_CHECKING:
+    from auditor.evidence.deployment.export import Export
     from auditor.inputs.models.checkpoints import Checkpoint
     from auditor.inputs.models.pretrained import Weights
     from auditor.inputs.models.transforms import Transform
@@ -107,6 +108,7 @@ def classifier(
     checkpoint: "Checkpoint | None",
     backbone: "Weights | None",
     user_transform: "Transform | None",
+    export_network: "Export | None",
     config: Config,
     cache: Cache,
     progress: Progress,
@@ -136,7 +138,11 @@ def classifier(
         made_by = checkpoint and (checkpoint.preprocessing or repr(checkpoint.processor))
     else:
         start = backbone.preprocessing_at(384) if backbone else TORCHVISION
-        config = replace(config, size=network.size[0]) if network.size else config
+        # An export knows the size that a state dict does not.
+        if size := network.size or (
+            not config.size and export_network and export_network.network.size
+        ):
+            config = replace(config, size=size[0])
         if is_open:
             start = replace(
                 start, mean=config.mean or TORCHVISION.mean, std=config.std or TORCHVISION.std
@@ -150,11 +156,16 @@ def classifier(
         )
         progress.say(how)
     if checkpoint and checkpoint.is_recognised:
-        how += f" Its weights fit {checkpoint.architecture}; give --backbone if it is another."
+        guess = (
+            f"Its weights fit {checkpoint.architecture}; if it is another, or you changed its "
+            "layers, give --backbone or --model."
+        )
+        progress.say(guess)
+        how += f" {guess}"
     if is_open:
         how += f" It was built with transform_input={network.transform_input}, which fits best."
     try:
-        return ready(network, transform, how, made_by, cache, progress)
+        return ready(network, transform, how, made_by, scan, cache, progress)
     except RuntimeError as error:
         raise AuditError(f"{error}; give the transform that it was trained with.") from None
 

@@ -26,7 +26,7 @@ NORMALIZATIONS = (
 )
 SIZES = (32, 64, 96, 128, 160, 192, 224, 256, 320, 384)
 CROPS = (0.875, 1.0, 0.0)
-BATCH_NORM_AGREES = 0.4
+BATCH_NORM_AGREES, CLEARLY = 0.4, 0.3
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,16 @@ def search(
     stated = config.mean or config.std
     best = replace(start, mean=config.mean or start.mean, std=config.std or start.std)
     best = replace(best, size=config.size or best.size)
+    pixels = (
+        np.vstack(
+            [
+                np.asarray(one.resize((32, 32), Image.Resampling.NEAREST)).reshape(-1, 3)
+                for one in images
+            ]
+        )
+        / 255
+    )
+    own = tuple(tuple(one.round(2).tolist()) for one in (pixels.mean(0), pixels.std(0) + 0.005))
     norms = [(best.mean, best.std), *(() if stated else NORMALIZATIONS)]
     own_side = int(np.median(np.minimum(scan.facts["width"], scan.facts["height"])[rows]))
     sizes = [best.size] if config.size else sorted({*SIZES, best.size, min(own_side, max(SIZES))})
@@ -69,6 +79,9 @@ def search(
             if size > 1.3 * best.size and isinstance(trials[best], Trial):
                 break
     best = best_of([best, *(replace(best, crop=crop) for crop in CROPS)])
+    # Many normalize by their dataset's own statistics, which a sample only comes near.
+    theirs = best_of([replace(best, mean=own[0], std=own[1])]) if not stated else best
+    best = theirs if _badness(trials[theirs]) < _badness(trials[best]) - CLEARLY else best
     found = trials[best]
     if isinstance(found, Exception):
         raise AuditError(
@@ -79,8 +92,9 @@ def search(
     if found.accuracy < needed and not (stated and config.size):
         raise AuditError(
             f"No usual preprocessing fits: at best, {network.name} gets "
-            f"{wording.percent(found.accuracy)} of {len(rows)} training images right; give your "
-            "evaluation transform with --transform module:name."
+            f"{wording.percent(found.accuracy)} of {len(rows)} training images right. If it is "
+            f"no better than that, confirm the best fit with `{_as_options(best)}`; otherwise give "
+            "your evaluation transform with --transform module:name."
         )
     return best
 
@@ -95,6 +109,11 @@ def fits_better_with_transform_input(
         network.transform_input = choice
         badness[choice] = _badness(_try(network, batch, rows))
     return min(badness, key=badness.__getitem__)
+
+
+def _as_options(best: Preprocessing) -> str:
+    mean, std = (",".join(f"{value:.4g}" for value in one) for one in (best.mean, best.std))
+    return f"--mean {mean} --std {std} --size {best.size}"
 
 
 def _not_huge(image: Image.Image) -> Image.Image:

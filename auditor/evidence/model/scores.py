@@ -12,6 +12,7 @@ from auditor.errors import AuditError
 from auditor.evidence.images.scan import Scan
 from auditor.evidence.model.inference import Classifier
 from auditor.evidence.providers import provider
+from auditor.inputs.models.preprocessing import Preprocessing
 from auditor.inputs.samples import Samples, Target
 
 TRAIN_SAMPLE, WITHOUT_SPLITS = 600, 2000
@@ -41,6 +42,7 @@ class Scores:
     features: np.ndarray | None
     missing: np.ndarray  # Held-out rows that a table of predictions lacks.
     extra: tuple[str, ...] = ()  # The model's classes that the data lacks, whose logits come last.
+    is_inferred: bool = False  # Its preprocessing is only a best fit.
 
     def widened(self, target: Target) -> Target:
         return replace(target, classes=(*target.classes, *self.extra)) if self.extra else target
@@ -88,7 +90,20 @@ def scores(
     misordered = {name for name, one in better.items() if one.lifts(*limits)}
     stated = classifier.network.classes if classifier else config.classes
     extra = classifier.extra if classifier else ()
-    return Scores(name, how, rows, by_target, stated, better, misordered, features, missing, extra)
+    is_inferred = bool(classifier and isinstance(classifier.transform, Preprocessing))
+    return Scores(
+        name,
+        how,
+        rows,
+        by_target,
+        stated,
+        better,
+        misordered,
+        features,
+        missing,
+        extra,
+        is_inferred,
+    )
 
 
 def _reordering(target: Target, rows: np.ndarray, logits: np.ndarray) -> Reordering | None:

@@ -12,6 +12,7 @@ from auditor.compute.networks.batches import ShrinkingBatches
 from auditor.compute.networks.device import Device
 from auditor.evidence.model.network import Network
 from auditor.inputs.models import outputs
+from auditor.inputs.models.preprocessing import with_channels
 from auditor.inputs.samples import Target
 
 
@@ -31,6 +32,10 @@ class TorchNetwork(Network):
         tensors = (value.cpu().contiguous().numpy() for value in model.state_dict().values())
         self.key = fingerprint(*map(fingerprint, tensors), repr(model))
         self.model = model.to(device.name)
+        first = next((one for one in model.modules() if isinstance(one, nn.Conv2d)), None)
+        # The user's own model may make its input grey itself.
+        is_stock = type(model).__module__.startswith("timm.")
+        self._channels = first.in_channels if first and is_stock else None
         self._batches = ShrinkingBatches(device)
 
     @property
@@ -43,6 +48,7 @@ class TorchNetwork(Network):
 
     def __call__(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All outputs side by side, and the input of the last linear layer that ran."""
+        batch = with_channels(batch, self._channels)
         raw, features = zip(*self._batches.map(self._answer, torch.from_numpy(batch)), strict=True)
         return np.concatenate(raw), np.concatenate(features)
 
@@ -103,7 +109,11 @@ class TorchNetwork(Network):
         hooks = [module.register_forward_hook(keep) for module in self.model.modules()]
         try:
             with torch.enable_grad():
-                image = torch.from_numpy(inputs[None]).to(self.device.name).requires_grad_()
+                image = (
+                    torch.from_numpy(with_channels(inputs[None], self._channels))
+                    .to(self.device.name)
+                    .requires_grad_()
+                )
                 raw = self._forward(image + 0)[0]
                 top = raw.abs()[0] if len(raw) == 1 else raw.max() - raw.mean()
                 gradients = torch.autograd.grad(top, maps, allow_unused=True) if maps else ()

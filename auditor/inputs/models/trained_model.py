@@ -114,6 +114,8 @@ def _candidates(name: str, state: State) -> Iterator[nn.Module]:
         )
     if timm.is_model(name):
         arguments: dict[str, Any] = {"num_classes": outputs}
+        if next((value.shape[1] for value in state.values() if value.ndim == 4), 3) == 1:
+            arguments["in_chans"] = 1
         positions = next((value for key, value in state.items() if key.endswith("pos_embed")), None)
         if positions is not None and (patch := re.search(r"patch(\d+)", name)):
             arguments["img_size"] = math.isqrt(positions.shape[1]) * int(patch[1])

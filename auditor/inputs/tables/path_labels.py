@@ -1,8 +1,11 @@
 """A table that gives some known images a label each, as a person or a labelling tool returns it."""
 
+import hashlib
+import json
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from auditor import wording
@@ -11,26 +14,57 @@ from auditor.inputs.spelling import plain, tidy
 from auditor.inputs.tables.columns import list_images
 from auditor.inputs.tables.headings import is_label_name
 from auditor.inputs.tables.match_files import FileIndex
-from auditor.inputs.tables.parse import read_grids
+from auditor.inputs.tables.parse import Grid, read_grids
 
+DROP, KEEP, NO_CLASS = "(drop)", "(keep)", "(no class)"  # Offered beside the classes.
 ESCAPED = re.compile(r"^'(?=\s*[=+\-@])")  # As our own tables keep a formula from a spreadsheet.
+MARK = re.compile(r"audit-([0-9a-f]{12})-([0-9a-f]{12})")
+Row = tuple[str, bool, str]  # A path, whether there is such an image, and its label.
 
 
-def read_path_labels(file: Path, paths: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """The labels that are filled in, by path, and the labelled names that fit no image."""
+@dataclass(frozen=True)
+class PathLabels:
+    labels: dict[str, str]  # Those that are filled in, by path.
+    unknown: list[str]  # The labelled names that fit no image.
+    is_prefilled: bool  # The tool lists every image, whether or not anyone looked at it.
+
+
+def mark_of(path: str, digest: str) -> str:
+    """For an exported file's name, by which it is known whatever a tool does to its path."""
+    return f"audit-{digest[:12]}-{_path_hash(path)}"
+
+
+def _path_hash(path: str) -> str:
+    return hashlib.sha256(ascii(path).encode()).hexdigest()[:12]
+
+
+def read_path_labels(file: Path, paths: Sequence[str], hashes: Sequence[str] = ()) -> PathLabels:
     try:
-        grid = read_grids(file.name, file.read_bytes())[0]
-    except OSError as error:
+        is_zip = file.suffix.lower() == ".zip"  # As CVAT exports.
+        name = "annotations.xml" if is_zip else file.name
+        data = (zipfile.Path(file, name) if is_zip else file).read_bytes()
+    except (OSError, KeyError, zipfile.BadZipFile) as error:
         raise AuditError(
             f"Cannot read {file} ({wording.first_line(error)}); give a path,label table."
         ) from None
+    grid = read_grids(name, data)[0]
     grid = replace(grid, rows=[[ESCAPED.sub("", cell) for cell in row] for row in grid.rows])
-    listing = list_images(grid, FileIndex(sorted(set(paths))))
-    if listing is None:
-        raise AuditError(
-            f"No column of {file} names these images, such as {paths[0]}; give a path,label table."
-        )
-    names = list(listing.entries[0].cells)
+    is_marked = any(MARK.search(cell) for row in grid.rows[:2] for cell in row)
+    is_fiftyone = name.endswith(".json") and data.lstrip().startswith(b"{")
+    tags = _tags(data) if is_fiftyone else {}
+    labels, unknown = dict[str, str](), []
+    for path, exists, label in (
+        _marked(grid, paths, hashes, tags) if is_marked else _named(grid, paths)
+    ):
+        if label and not exists:
+            unknown.append(path)
+        elif label and labels.setdefault(path, label) != label:
+            raise AuditError(f"{file} labels {path} both {labels[path]} and {label}; keep one.")
+    return PathLabels(labels, unknown, is_marked and (is_fiftyone or name.endswith(".xml")))
+
+
+def _label_column(names: Iterable[str], table: str) -> str:
+    names = list(names)
     choices = (
         [name for name in names if plain(name) == "label"],
         list(filter(is_label_name, names)),
@@ -38,22 +72,64 @@ def read_path_labels(file: Path, paths: Sequence[str]) -> tuple[dict[str, str], 
     )
     column = next((found[0] for found in choices if len(found) == 1), None)
     if column is None:
-        raise AuditError(f"{file} has no one column of labels; name it `label`.")
-    labels, unknown = dict[str, str](), []
-    for entry in (entry for entry in listing.entries if entry.cells[column]):
-        if not entry.exists:
-            unknown.append(entry.path)
-        elif labels.setdefault(entry.path, entry.cells[column]) != entry.cells[column]:
-            raise AuditError(f"{file} gives {entry.path} two different labels; keep one.")
-    return labels, unknown
+        raise AuditError(f"{table} has no one column of labels; name it `label`, and fill some in.")
+    return column
+
+
+def _named(grid: Grid, paths: Sequence[str]) -> Iterator[Row]:
+    listing = list_images(grid, FileIndex(sorted(set(paths))))
+    if listing is None:
+        raise AuditError(
+            f"No column of {grid.name} names these images, such as {paths[0]}; give a path,label "
+            "table."
+        )
+    column = _label_column(listing.entries[0].cells, grid.name)
+    return ((entry.path, entry.exists, entry.cells[column]) for entry in listing.entries)
+
+
+def _marked(
+    grid: Grid, paths: Sequence[str], hashes: Sequence[str], tags: dict[str, str]
+) -> Iterator[Row]:
+    header = grid.header or grid.rows[0]
+    column = header.index(_label_column(header, grid.name))
+    by_path = {_path_hash(path): n for n, path in enumerate(paths)}
+    for row in grid.rows:
+        if mark := next(filter(None, map(MARK.search, row)), None):
+            n = by_path.get(mark[2])
+            is_same = n is not None and (not hashes or hashes[n].startswith(mark[1]))
+            label = (
+                json.dumps([*_names(row[column]), tags[mark[0]]])
+                if mark[0] in tags
+                else row[column]
+            )
+            yield mark[0] if n is None else paths[n], is_same, label
+
+
+def _tags(data: bytes) -> dict[str, str]:
+    """In FiftyOne, people tag the samples."""
+    return {
+        mark[0]: word
+        for sample in json.loads(data).get("samples", ())
+        if (mark := MARK.search(sample["filepath"]))
+        for word in (KEEP, DROP)
+        if word.strip("()") in (sample.get("tags") or ())
+    }
+
+
+def _names(text: str) -> list[str]:
+    """A list has become JSON in its cell, which Label Studio's JSON-MIN puts under `choices`."""
+    if re.fullmatch(r'(\{"choices": )?\[".*"\]\}?', text):
+        return list(map(str, json.loads(text[text.index("[") : text.rindex("]") + 1])))
+    return [text] if text else []
 
 
 def as_classes(text: str, classes: Sequence[str], is_multilabel: bool) -> list[str]:
     """In the classes' own spelling, and their order. A name that is none of them stays as typed."""
     known = {tidy(name).casefold(): name for name in classes} | {name: name for name in classes}
-    names = re.split("[|;]", text) if is_multilabel and text not in known else [text]
-    if is_multilabel and text.startswith("["):
-        names = re.findall(r'"([^"]*)"', text)
-    return sorted(
+    names = [text] if text in known else _names(text)
+    if is_multilabel and names == [text] and text not in known:
+        names = re.split("[|;]", text)
+    found = {
         known.get(name, known.get(tidy(name).casefold(), name)) for name in map(str.strip, names)
-    )
+    }
+    return sorted(found - {NO_CLASS})

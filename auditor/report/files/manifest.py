@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from auditor.constants import MANIFEST_VERSION
 from auditor.errors import AuditError
+from auditor.report.files.shown import dump_shown
 from auditor.results import Results, TargetSummary
 from auditor.wording import first_line
 
@@ -28,6 +29,7 @@ class Manifest:
     outside_tables: dict[str, str]
     production_location: str | None
     sketch: np.ndarray | None
+    shown: dict[str, Any]
 
 
 def render_manifest(results: Results) -> bytes:
@@ -37,6 +39,7 @@ def render_manifest(results: Results) -> bytes:
         "location": results.location,
         "outside_tables": results.outside_tables,
         "production_location": results.production_location,
+        "shown": dump_shown(results),
         "targets": [asdict(target) for target in results.dataset.targets],
         "dtypes": {name: str(dtype) for name, dtype in samples.dtypes.items()},
     }
@@ -84,6 +87,7 @@ def read_manifest(path: Path) -> Manifest:
         outside,
         metadata.get("production_location"),
         sketch,
+        metadata.get("shown", {}),
     )
 
 

@@ -28,6 +28,7 @@ _FINDING_KEYS = (
     "partners",
     "subjects",
     "drifts",
+    "resplits",
 )
 _BASELINE_KEYS = ("accepted", "note", "size", "keys", "near_keys")
 

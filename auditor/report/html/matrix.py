@@ -14,6 +14,7 @@ class Grid:
     rows: list[tuple[str, list[tuple[int, float]]]]  # A label; each count and its share of the row.
     note: str = ""
     examples: dict[tuple[int, int], Strip] = field(default_factory=dict)  # By place in the grid.
+    members: dict[tuple[int, int], list[int]] = field(default_factory=dict)  # Likewise.
 
 
 def matrix_grid(matrix: Matrix) -> Grid:
@@ -40,6 +41,9 @@ def matrix_grid(matrix: Matrix) -> Grid:
                 f"{matrix.column_axis} {matrix.labels[column]}: showing {len(tiles):,} of {total:,}"
             )
             grid.examples[places[row], places[column]] = Strip(tiles, caption)
+    for (row, column), rows in matrix.members.items():
+        if row in places:
+            grid.members.setdefault((places[row], places.get(column, len(shown))), []).extend(rows)
     return grid
 
 

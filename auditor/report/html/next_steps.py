@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from auditor.report.html.review import Queue
+from auditor.report.queue import Queue
 from auditor.report.text import only_slight_failures, verdict_status
 from auditor.results import Remedy, Results, Status
 from auditor.wording import count, listing
@@ -16,7 +16,7 @@ class Step:
     findings: tuple[int, ...] = ()  # Those to review, counted from 1.
 
 
-def next_steps(results: Results, queue: Queue) -> list[Step]:
+def next_steps(results: Results, queue: Queue, can_fix: bool, resplits: bool) -> list[Step]:
     status = verdict_status(results)
     if status in (Status.SKIPPED, Status.CRASHED):
         return []
@@ -36,7 +36,7 @@ def next_steps(results: Results, queue: Queue) -> list[Step]:
     for number, (_, finding) in enumerate(results.ranked_findings(), 1):
         if finding.accepted or finding.status.rank > Status.WARNED.rank:
             continue
-        if finding.remedy is Remedy.AUDIT_FIX:
+        if can_fix and (finding.remedy is Remedy.AUDIT_FIX or finding.resplits):
             mechanical.append(number)
         elif finding.status is Status.FAILED or finding.headline:
             by_hand.append(number)
@@ -47,14 +47,20 @@ def next_steps(results: Results, queue: Queue) -> list[Step]:
         detail = "This needs a change of yours; the finding says which."
         steps.append(Step(f"Fix {_named(by_hand)}", detail, f"#finding-{by_hand[0]}"))
     if by_eye:
-        suspects = {row for number in by_eye for row in queue.by_finding[number - 1]}
+        suspects = {
+            row for number in by_eye for case in queue.by_finding[number - 1] for row in case
+        }
         detail = f"Keep, relabel or drop the {count(len(suspects), 'image')} of {_named(by_eye)}."
         steps.append(Step("Review the suspects", detail, "review", tuple(by_eye)))
-    if mechanical:
-        step = Step(
-            "Write a fixed copy", f"For {_named(mechanical)}. The original stays as it is.", "fix"
+    if can_fix and (mechanical or by_eye):
+        done = (
+            ["applies your choices"] * bool(by_eye)
+            + [f"fixes {_named(mechanical)}"] * bool(mechanical)
+            + ["makes new splits"] * resplits
         )
-        steps.insert(bool(by_hand) if status is Status.FAILED else len(steps), step)
+        steps.append(
+            Step("Write a fixed copy", f"It {listing(done)}. The original stays as it is.", "fix")
+        )
     return [*steps, _last_step(results, status)]
 
 

@@ -1,63 +1,111 @@
 """What the page's scripts know of the images. Names are exact here, and made printable there."""
 
 import hashlib
-import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from auditor.constants import DECISIONS_VERSION
 from auditor.exhibits import Scatter
 from auditor.report.html.pictures import Pictures
-from auditor.report.html.review import Queue, rows_of
-from auditor.results import Finding, Results, TargetSummary
+from auditor.report.html.place import Served
+from auditor.report.queue import PICTURED_MEMBERS, Queue
+from auditor.results import Results, TargetSummary
 
 MOST_NEIGHBOURS = 5
 
 
-def page_data(results: Results, pictures: Pictures, queue: Queue) -> dict[str, Any]:
+def page_data(
+    results: Results, pictures: Pictures, queue: Queue, home: int | None, served: Served | None
+) -> dict[str, Any]:
     """Call it after the galleries are rendered, as it refers to the pictures that they hold."""
-    targets = results.dataset.targets
     blind = [int(row) for row in results.blind_sample if pictures.reserve(row)]
     rows = {*queue.rows, *pictures.shown_rows, *blind}
     for row in _map_rows(results):
         pictures.reserve(row)
         rows.add(row)
     neighbours = {}
-    for row in dict.fromkeys([*pictures.shown_rows, *queue.rows]):
+    for row in dict.fromkeys([*queue.rows, *pictures.shown_rows]):
         nearest = results.neighbours.get(row, [])[:MOST_NEIGHBOURS]
         neighbours[row] = [int(n) for n in nearest if pictures.withheld or pictures.reserve(n)]
         rows.update(neighbours[row])
-    ordered = sorted(rows)
-    images = [
-        _image(record, targets)
-        | {"row": row, "picture": pictures.source(row), "near": neighbours.get(row, [])}
-        for row, record in zip(ordered, _records(results.samples, ordered), strict=True)
-    ]
-    described = [vars(target) for target in targets]
-    findings = results.ranked_findings()
+    images = ImageRecords(results).of(sorted(rows))
+    for image in images:
+        image |= {
+            "picture": pictures.source(image["row"]),
+            "near": neighbours.get(image["row"], []),
+        }
+    place = {case: n for n, case in enumerate(queue.cases)}
     return {
         "name": results.name,
-        "key": hashlib.sha256(json.dumps([results.name, described]).encode()).hexdigest()[:16],
+        # Of the data's place, which outlasts new images and classes, and which its name may share.
+        "key": hashlib.sha256(ascii(results.location or results.name).encode()).hexdigest()[:8],
+        "home": home,
+        "served": served and vars(served),
         "version": DECISIONS_VERSION,
-        "targets": described,
+        "targets": [vars(target) for target in results.dataset.targets],
         "splits": list(results.dataset.splits),
         "images": images,
-        "queue": queue.rows,
+        "queue": queue.cases,
+        "members": PICTURED_MEMBERS,
         "flagged": queue.flagged,
         "blind": blind,
         "findings": [
-            {"check": check.id, "queue": offered, "reach": _reach(finding, results)}
-            for (check, finding), offered in zip(findings, queue.by_finding, strict=True)
+            {"check": check.id, "queue": [place[case] for case in offered]}
+            for (check, _), offered in zip(results.ranked_findings(), queue.by_finding, strict=True)
         ],
+        "tallies": _tallies(results),
     }
 
 
-def _records(samples: pd.DataFrame, rows: list[int]) -> list[dict[str, Any]]:
-    table = samples.iloc[rows]
-    columns = [table[name].tolist() for name in table]
-    return [dict(zip(table, values, strict=True)) for values in zip(*columns, strict=True)]
+class ImageRecords:
+    def __init__(self, results: Results) -> None:
+        self._results, self._findings = results, [one for _, one in results.ranked_findings()]
+        self._flagged_by, table = _flagged_by(results), results.samples
+        self._copies = Counter(zip(table.get("content_hash", ()), table["label"], strict=False))
+
+    def of(self, rows: list[int]) -> list[dict[str, Any]]:
+        table = self._results.samples.iloc[rows]
+        columns = [table[name].tolist() for name in table]
+        return [
+            self._image(row, dict(zip(table.columns, values, strict=True)))
+            for row, *values in zip(rows, *columns, strict=True)
+        ]
+
+    def _image(self, row: int, record: dict[str, Any]) -> dict[str, Any]:
+        dataset, digest = self._results.dataset, record.get("content_hash", "")
+        chance, confidence = (
+            record.get(name, np.nan) for name in ("label_error_probability", "confidence")
+        )
+        return {
+            "row": row,
+            "path": record["path"],
+            "hash": digest,
+            "label": record["label"],
+            "sole": self._copies[digest, record["label"]] == 1,  # So it is known under a new name.
+            "split": record["split"],
+            "prediction": record["prediction"] or "",
+            "confidence": None if pd.isna(confidence) else round(confidence, 3),
+            "chance": None if pd.isna(chance) else round(chance, 3),
+            "labels": [record.get(f"target:{target.name}") or [] for target in dataset.targets],
+            "suggested": [
+                _classes(record.get(f"suggested_label{dataset.ending(target)}"), target)
+                for target in dataset.targets
+            ],
+            "reasons": [
+                [n, self._findings[n].reasons.get(row, "")] for n in self._flagged_by.get(row, ())
+            ],
+        }
+
+
+def _flagged_by(results: Results) -> dict[int, list[int]]:
+    found = defaultdict(list)
+    for n, (_, finding) in enumerate(results.ranked_findings()):
+        for row in finding.rows:
+            found[int(row)].append(n)
+    return found
 
 
 def _map_rows(results: Results) -> list[int]:
@@ -66,36 +114,26 @@ def _map_rows(results: Results) -> list[int]:
     return [int(row) for each in exhibits if isinstance(each, Scatter) for row in each.rows]
 
 
-def _image(record: dict[str, Any], targets: list[TargetSummary]) -> dict[str, Any]:
-    endings = [f":{target.name}" if n else "" for n, target in enumerate(targets)]
-    return {
-        "path": record["path"],
-        "hash": record.get("content_hash", ""),
-        "label": record["label"],
-        "split": record["split"],
-        "flags": record["flags"].split(),
-        "prediction": record["prediction"] or "",
-        "labels": [record.get(f"target:{target.name}") or [] for target in targets],
-        "suggested": [
-            _classes(record.get(f"suggested_label{ending}"), target)
-            for target, ending in zip(targets, endings, strict=True)
-        ],
-    }
-
-
 def _classes(text: object, target: TargetSummary) -> list[str] | None:
     if not text or not isinstance(text, str):
         return None
     return names if target.allows(names := target.parse(text)) else None
 
 
-def _reach(finding: Finding, results: Results) -> list[tuple[str, int, list[str]]]:
-    """Each (split, target, classes) among all its images, so that filters see past the caps."""
-    reach: dict[tuple[str, int], set[str]] = defaultdict(set)
-    rows = rows_of(finding)
-    splits = results.samples["split"].to_numpy()[rows]
-    for n, target in enumerate(results.dataset.targets):
-        labels = results.samples[f"target:{target.name}"].to_numpy()[rows]
-        for split, names in zip(splits, labels, strict=True):
-            reach[split, n].update(names or ())
-    return [(split, n, sorted(names)) for (split, n), names in reach.items()]
+def _tallies(results: Results) -> list[list]:
+    """All flagged images by findings, split and classes, so that filters count past the caps."""
+    table, targets = results.samples, results.dataset.targets
+    splits, labels = table["split"].tolist(), [table[f"target:{t.name}"].tolist() for t in targets]
+    numbers = [{name: k for k, name in enumerate(target.classes)} for target in targets]
+    counts = Counter(
+        (
+            tuple(findings),
+            splits[row],
+            tuple(
+                tuple(known[name] for name in own[row] or ())
+                for known, own in zip(numbers, labels, strict=True)
+            ),
+        )
+        for row, findings in _flagged_by(results).items()
+    )
+    return [[*key, count] for key, count in counts.items()]

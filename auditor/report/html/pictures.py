@@ -1,25 +1,28 @@
 """The thumbnails of one page."""
 
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from auditor.exhibits import Gallery, Matrix, Tile
 from auditor.report.html.matrix import matrix_grid
+from auditor.report.html.place import Served
 from auditor.results import Finding, Results
 
 MOST_BYTES = 7_500_000  # Of JPEG. Base64 adds a third, which keeps the page under 15 MB.
 
 
 class Pictures:
-    def __init__(self, results: Results) -> None:
-        self.withheld = bool(results.run.no_images)
+    def __init__(self, results: Results, served: Served | None, reviewed: Iterable[int]) -> None:
+        self._served, self.withheld = served, results.run.no_images and not served
         self.shown_rows: list[int] = []
         self._thumbnails = {} if self.withheld else results.thumbnails
         self._paths = results.samples["path"].tolist()
         self._ids: dict[bytes, str] = {}
         self._reserved: set[int] = set()
         self._room = MOST_BYTES
-        for tile in _tiles(results):  # The evidence comes before the review and the map.
+        for row in reviewed:  # The review and the evidence come before the map.
+            self.reserve(row)
+        for tile in _tiles(results):
             if isinstance(tile.image, bytes):
                 self._room -= len(tile.image)
             else:
@@ -28,6 +31,8 @@ class Pictures:
 
     def reserve(self, row: int) -> bool:
         """Finds room in the page for this row's picture, if it has one."""
+        if self._served:
+            return True
         size = len(self._thumbnails.get(row, b""))
         if row not in self._reserved and 0 < size <= self._room:
             self._room -= size
@@ -47,6 +52,8 @@ class Pictures:
 
     def attributes(self, tile: Tile) -> dict[str, str]:
         """Those of its <img>. Only the first use holds the bytes; the page's script shares them."""
+        if self._served and not isinstance(tile.image, bytes):
+            return {"src": f"thumbnail/{tile.image}?token={self._served.token}"}
         jpeg = self._jpeg(tile)
         if not jpeg:
             return {}
@@ -61,7 +68,9 @@ class Pictures:
         strips = [strip.tiles for gallery in galleries for strip in gallery.strips]
         if strips and len(strips[0]) > 1:
             strips = strips[:1]
-        return [tile for tiles in strips for tile in tiles if self._jpeg(tile)][:most]
+        return [tile for tiles in strips for tile in tiles if self._served or self._jpeg(tile)][
+            :most
+        ]
 
     def _jpeg(self, tile: Tile) -> bytes | None:
         if isinstance(tile.image, bytes):

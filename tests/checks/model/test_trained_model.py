@@ -125,7 +125,7 @@ def test_a_wrong_label_is_told_from_a_model_error_with_grad_cam(data, model):
     datasets.mislabel(data, 2, f"test/{CLASSES[0]}", f"test/{CLASSES[1]}")
     result = run_check("model/confusions", data, model=model, transform=models.transform())
     assert result.metrics["label_errors"] == 2
-    assert result.exhibits[0].strips[0].tiles[1].caption == "Grad-CAM"
+    assert result.exhibits[0].strips[0].tiles[1].caption.startswith("Grad-CAM")
 
 
 def test_a_rate_that_wrecks_the_features_is_forgetting(healthy):

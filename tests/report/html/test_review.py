@@ -1,7 +1,7 @@
 import json
 
-from auditor import audit, cli
-from auditor.report.html import review
+from auditor import audit, cli, fix
+from auditor.report import queue
 from auditor.report.html.page import render_page
 from auditor.results import Run, TargetSummary
 from fixtures import datasets
@@ -44,7 +44,7 @@ def test_audit_fix_applies_a_review(browser, data, tmp_path):
         page.reload()
         assert page.locator("#suspect-tiles .choice").all_inner_texts() == ["→ 猫", "→ =SUM(1)"]
         export(page, tmp_path)
-        command = f"audit fix '{report}' --out fixed --decisions decisions.json"
+        command = f"audit fix '{report}' --decisions decisions.json"
         assert page.inner_text("#exported code") == command
     assert (seen.errors, seen.requests) == ([], [])
     decisions = tmp_path / "decisions.json"
@@ -60,9 +60,7 @@ def test_the_export_is_exact_and_needs_no_storage(show, tmp_path):
         page.reload()
         page.select_option("#filter-check", label="data/split-leakage")
         page.locator("#suspect-tiles .tile").nth(7).click()
-        press(page, "k", "d", "ArrowLeft", "r")
-        page.keyboard.type("xe9")  # Its own label, so there is nothing to change.
-        press(page, "Enter", "d", "ArrowLeft", "u", "ArrowRight", "r", "Escape", "d")
+        press(page, "k", "d", "ArrowLeft", "k", "d", "u", "ArrowRight", "r", "Escape", "d")
         assert "Export before you close" in page.inner_text("#viewer .tally")
         written = export(page, tmp_path)
     expected = [
@@ -151,7 +149,113 @@ def test_without_images_no_picture_is_left():
 
 
 def test_a_capped_queue_says_so_and_serves_every_finding(monkeypatch):
-    monkeypatch.setattr(review, "MOST_SUSPECTS", 3)
+    monkeypatch.setattr(queue, "MOST_PICTURED", 3)
     page = render_page(make_report()).decode()
     assert "3 most suspect of 41" in page
-    assert '"queue":[12,240,241]' in page
+    assert '"queue":[[12],[240],[241]]' in page
+
+
+def actions(page):
+    return page.evaluate("choices.every().map(one => [one.path.slice(-8, -4), one.action])")
+
+
+def test_undo_a_double_click_and_a_held_key_touch_only_what_was_seen(show):
+    with show(make_report()) as page:
+        page.click("#suspects [data-review]")
+        press(page, "ArrowRight", "k", "ArrowLeft", "ArrowLeft", "d", "u")
+        assert actions(page) == [["0240", "keep"]] and "0012.jpg" in page.inner_text("#viewer")
+        page.get_by_role("button", name="D Drop").dblclick()
+        assert actions(page) == [["0240", "keep"], ["0012", "drop"]]
+        for _ in range(5):
+            page.keyboard.down("d")
+        assert actions(page) == [["0240", "drop"], ["0012", "drop"]]
+
+
+def test_keep_leaves_another_targets_new_label(show):
+    report = make_report()
+    report.dataset.targets.append(TargetSummary("size", ["big", "small"], False))
+    report.samples["target:size"] = [["big"]] * len(report.samples)
+    with show(report) as page:
+        page.click("#suspects [data-review]")
+        press(page, "2", "s", "Enter", "k")
+        assert page.evaluate("choices.every()[0].labels") == {"size": ["small"]}
+
+
+def test_a_conflict_is_settled_as_a_group(browser, data, tmp_path):
+    original = datasets.pictures(data, "train/fish")[0]
+    wrong = datasets.copy(data, original, "test/house/copy.jpg")
+    report = audit(data, select="data/duplicates,data/split-leakage", out=tmp_path / "report")
+    with visit(browser, report.saved_to) as seen:
+        seen.page.click("#suspects [data-review]")
+        assert seen.page.locator(".member b").all_inner_texts() == ["test: house", "train: fish"]
+        assert all(
+            one.bounding_box()["width"] > 500 for one in seen.page.locator(".member img").all()
+        )
+        seen.page.get_by_role("button", name="fish is right").click()
+        export(seen.page, tmp_path)
+    changes = fix(report, tmp_path / "fixed", decisions=tmp_path / "decisions.json").changes
+    assert [change[:2] for change in changes] == [
+        ("relabelled", wrong),
+        ("left out: identical copy", original),
+    ]
+
+
+def test_choices_on_images_that_left_the_page_are_exported(show, tmp_path):
+    with show(make_report()) as page:
+        page.click("#suspects [data-review]")
+        press(page, "d")
+        later = make_report()
+        later.checks = [later["data/split-leakage"]]
+        later.save(tmp_path)
+        page.reload()
+        assert [one["path"] for one in export(page, tmp_path)["decisions"]] == [
+            "train/roses/0012.jpg"
+        ]
+
+
+def test_the_blind_test_goes_back_and_outlives_a_reload(show):
+    with show(make_report(blind_sample=[0, 1, 2, 3])) as page:
+        page.click("#blind-start")
+        press(page, "Enter", "Enter")
+        page.click("#blind-back")
+        page.reload()
+        page.click("#blind-start")
+        assert page.inner_text("#blind-place").startswith("2 of 4")
+
+
+def test_filters_count_past_the_cap(show, monkeypatch):
+    monkeypatch.setattr(queue, "MOST_PICTURED", 3)
+    with show(make_report()) as page:
+        page.select_option("#filter-class", label="daisy")
+        assert "8 flagged images (1 to review here)" in page.inner_text("#filter-count")
+
+
+def test_an_identical_twin_is_the_most_alike(data):
+    original = datasets.pictures(data, "train/fish")[0]
+    datasets.copy(data, original, "train/fish/twin.jpg")
+    report = audit(data, select="data/duplicates")
+    first, second = report.findings[0].rows
+    assert (report.neighbours[first][0], report.neighbours[second][0]) == (second, first)
+
+
+def test_a_page_that_was_moved_gives_the_folder_as_the_audit_had_it(browser, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    moved = make_report().save("reports/flowers").rename("report.html")
+    with visit(browser, moved) as seen:
+        assert seen.page.inner_text(".steps code") == "audit fix reports/flowers"
+        assert seen.page.locator(".steps .elsewhere").is_visible()
+
+
+def test_on_a_phone_the_buttons_stay_put_and_on_paper_the_checks_show(show):
+    with show(make_report(), viewport={"width": 390, "height": 800}) as page:
+        assert page.locator("nav").is_visible()
+        assert page.locator(".chart text").first.bounding_box()["height"] >= 10
+        page.click("#suspects [data-review]")
+        before = page.get_by_role("button", name="Drop").bounding_box()
+        press(page, "k")
+        assert page.get_by_role("button", name="Drop").bounding_box() == before
+        press(page, "Escape")
+        page.emulate_media(media="print")
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        assert page.get_by_text("There is no test split.").is_visible()
+        assert not page.locator(".filters").is_visible()

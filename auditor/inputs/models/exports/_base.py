@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from auditor.errors import AuditError
+from auditor.inputs.models.preprocessing import with_channels
 
 
 class Exported(ABC):
@@ -21,6 +22,7 @@ class Exported(ABC):
         self._batch, *rest = (n if isinstance(n, int) and n > 0 else None for n in inputs[0])
         self._is_channels_last = rest[2] in (1, 3) and rest[0] not in (1, 3)
         height, width = rest[:2] if self._is_channels_last else rest[1:]
+        self._channels = rest[2] if self._is_channels_last else rest[0]
         self.size = (height, width) if height and width else None
 
     @abstractmethod
@@ -30,6 +32,7 @@ class Exported(ABC):
         """Its outputs for a channels-first batch of any length. Raises RuntimeError on a misfit."""
         if self.size not in (None, batch.shape[2:]):
             raise RuntimeError("it takes {} x {} px".format(*self.size or ()))
+        batch = with_channels(batch, self._channels)
         batch = np.moveaxis(batch, 1, -1) if self._is_channels_last else batch
         step = self._batch or len(batch)
         filled = batch[np.arange(-(-len(batch) // step) * step) % len(batch)]

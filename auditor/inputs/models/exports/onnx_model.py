@@ -45,4 +45,4 @@ class OnnxModel(Exported):
         try:
             return list(self._session.run(None, {self._input: batch.astype(self._type)}))
         except Exception as error:
-            raise RuntimeError(error) from None
+            raise RuntimeError(" ".join(str(error).split(" : ")[-1].split())) from None

@@ -24,17 +24,47 @@ function make(tag, className, ...children) {
 }
 
 function makeButton(className, onclick, ...children) {
-  return Object.assign(make("button", className, ...children), { type: "button", onclick });
+  // The second half of a double click would land on the next image.
+  const once = (event) => event.detail > 1 || onclick();
+  return Object.assign(make("button", className, ...children), { type: "button", onclick: once });
 }
 
-function pictureOf({ picture }) {
-  if (!picture) return make("span", "no-picture", "No picture");
-  const src = picture.startsWith("data:") ? picture : byId(picture).src;
-  return Object.assign(make("img"), { src, alt: "" });
+const address = (path) => `${path}?token=${DATA.served.token}`;
+
+// Asks the review's server. Throws a sentence for the user.
+async function ask(path, body, query = "") {
+  const posted = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const response = await fetch(address(path) + query, body ? posted : {}).catch(() => null);
+  if (response?.ok) return response.json();
+  if (response?.status === 409) throw new Error((await response.json()).error);
+  throw new Error("The review's server does not answer. Run audit review again, and open the address that it prints.");
 }
+
+async function loadImages(rows) {
+  const missing = rows.filter((row) => !IMAGES.has(row));
+  for (const image of missing.length ? await ask("images", missing) : []) IMAGES.set(image.row, image);
+  return rows.map((row) => IMAGES.get(row));
+}
+
+function pictureOf({ picture, row }, size = "thumbnail") {
+  if (!picture && !DATA.served) return make("span", "no-picture", "No picture");
+  const src = DATA.served ? address(`${size}/${row}`) : picture.startsWith("data:") ? picture : byId(picture).src;
+  const image = Object.assign(make("img"), { src, alt: "" });
+  image.onerror = () => image.replaceWith(make("span", "no-picture", "Changed or gone"));
+  return image;
+}
+
+function tell(title, ...lines) {
+  byId("notice-title").textContent = title;
+  byId("notice-text").replaceChildren(...lines.filter(Boolean).map((line) => make("p", "", line)));
+  if (!byId("notice").open) byId("notice").showModal();
+}
+
+addEventListener("unhandledrejection", ({ reason }) => tell("That did not work", reason.message));
 
 const thousands = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${thousands(number)} ${noun}${number === 1 ? "" : "s"}`;
+const percent = (share) => `${Math.round(100 * share)}%`;
 const listed = (names) => names.join(", ") || "no label";
 const sameClasses = (a, b) => a.length === b.length && a.every((name) => b.includes(name));
 

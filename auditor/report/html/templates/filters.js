@@ -1,7 +1,8 @@
 // Narrows the findings, their galleries and the review to one class, split or check.
 const filters = (() => {
   const PAGE = 32;
-  const classes = DATA.targets.flatMap((target, n) => target.classes.map((name) => ({ n, name })));
+  const classes = DATA.targets.flatMap((target, n) => target.classes.map((name, k) => ({ n, k, name })));
+  const classTitle = ({ n, name }) => (DATA.targets.length > 1 ? `${DATA.targets[n].name}: ${name}` : name);
   const checks = [...new Set(DATA.findings.map((finding) => finding.check))];
   let wanted = {};
   let most = PAGE;
@@ -11,21 +12,22 @@ const filters = (() => {
     return (!split || image.split === split) && (!label || image.labels[label.n].includes(label.name));
   }
 
-  function reaches([split, n, names]) {
-    const { label } = wanted;
-    if (wanted.split && split !== wanted.split) return false;
-    return !label || (label.n === n && names.includes(label.name));
-  }
-
   const isWanted = (finding) => !wanted.check || finding.check === wanted.check;
 
-  function queue(findings = DATA.findings.filter(isWanted)) {
-    const rows = new Set(findings.flatMap((finding) => finding.queue));
-    const ordered = findings.length === 1 ? findings[0].queue : DATA.queue;
-    return ordered.filter((row) => rows.has(row) && fits(IMAGES.get(row)));
+  // All the flagged images that fit, whether or not the page has them.
+  function tallies() {
+    const { label, split } = wanted;
+    return DATA.tallies.filter(([, own, labels]) => (!split || own === split) && (!label || labels[label.n].includes(label.k)));
   }
 
-  function filterFinding(finding, n) {
+  // Each of its cases is a list of rows.
+  function queue(findings = DATA.findings.filter(isWanted)) {
+    const places = [...new Set(findings.flatMap((finding) => finding.queue))];
+    if (findings.length > 1) places.sort((a, b) => a - b);
+    return places.map((place) => DATA.queue[place]).filter((rows) => rows.some((row) => fits(IMAGES.get(row))));
+  }
+
+  function filterFinding(finding, n, reached) {
     const card = byId(`finding-${n + 1}`);
     const isOpen = !wanted.label && !wanted.split;
     const strips = all(".strips .strip", card);
@@ -33,7 +35,7 @@ const filters = (() => {
       const images = all("[data-row]", strip).map((tile) => IMAGES.get(Number(tile.dataset.row)));
       strip.hidden = !isOpen && !images.some(fits);
     }
-    const isShown = isOpen || finding.reach.some(reaches) || strips.some((strip) => !strip.hidden);
+    const isShown = isOpen || reached.has(n) || strips.some((strip) => !strip.hidden);
     card.hidden = !isWanted(finding) || !isShown;
     card.querySelector("[data-review]")?.toggleAttribute("disabled", !queue([finding]).length);
     return !card.hidden;
@@ -42,15 +44,18 @@ const filters = (() => {
   function suspectTile(row) {
     const image = IMAGES.get(row);
     const better = image.suggested[0] ? `, probably ${listed(image.suggested[0])}` : "";
-    return makeTile(image, listed(image.labels[0]) + better);
+    return makeTile(image, `${DATA.splits.length > 1 ? `${image.split}: ` : ""}${listed(image.labels[0])}${better}`);
   }
 
   function apply() {
-    const rows = queue();
-    const shown = DATA.findings.filter(filterFinding).length;
+    const rows = [...new Set(queue().flat())].filter((row) => fits(IMAGES.get(row)));
+    const fitting = tallies().filter(([findings]) => findings.some((n) => isWanted(DATA.findings[n])));
+    const reached = new Set(fitting.flatMap(([findings]) => findings));
+    const shown = DATA.findings.filter((finding, n) => filterFinding(finding, n, reached)).length;
     let count = `${shown} of ${counted(DATA.findings.length, "finding")}`;
     if (DATA.queue.length) {
-      count += `, ${counted(rows.length, "image")} to review`;
+      const flagged = fitting.reduce((sum, tally) => sum + tally[3], 0);
+      count += `, ${counted(flagged, "flagged image")}${flagged > rows.length ? ` (${thousands(rows.length)} to review here)` : ""}`;
       byId("suspect-tiles").replaceChildren(...rows.slice(0, most).map(suspectTile));
       byId("more-suspects").hidden = rows.length <= most;
       byId("more-suspects").textContent = `Show more (${thousands(rows.length - most)} left)`;
@@ -80,8 +85,7 @@ const filters = (() => {
   }
 
   if (DATA.findings.length) {
-    const prefix = (n) => (DATA.targets.length > 1 ? `${DATA.targets[n].name}: ` : "");
-    offer("filter-class", "label", classes, ({ n, name }) => prefix(n) + name);
+    offer("filter-class", "label", classes, classTitle);
     offer("filter-split", "split", DATA.splits);
     offer("filter-check", "check", checks);
     byId("filter-clear").onclick = clear;
@@ -93,5 +97,5 @@ const filters = (() => {
     for (const way of all("#overview a, #overview [data-review]")) way.addEventListener("click", clear);
     apply();
   }
-  return { queue };
+  return { queue, classes, classTitle };
 })();

@@ -22,12 +22,14 @@ function setUpMap(root) {
   const tooltip = root.querySelector(".tooltip");
   const switches = [...root.querySelectorAll(".switch button")];
   const legend = root.querySelector(".map-legend");
+  const lasso = root.querySelector(".lasso");
   const radius = Math.max(1.2, Math.min(4.5, 130 / Math.sqrt(data.x.length)));
   let groups;
   let picked = null;
   let places = [];
   let view = { scale: 1, left: 0, top: 0 }; // Offsets are shares of the canvas, to survive a resize.
   let dragged = 0;
+  let loop = null; // The lasso's outline, while it is drawn.
 
   const nameOf = (colouring, code) => colouring.names[code] ?? colouring.blank;
 
@@ -51,6 +53,17 @@ function setUpMap(root) {
         drawMarker(context, data.palette, front ? code : BLANK, ...places[point], size);
       });
     }
+    context.strokeStyle = "#2f83c5";
+    context.lineWidth = 2;
+    if (loop) context.stroke(loop);
+  }
+
+  function closeLoop() {
+    const context = document.createElement("canvas").getContext("2d");
+    const rows = data.rows.filter((_, point) => context.isPointInPath(loop, ...places[point]));
+    [loop, lasso.ariaPressed] = [null, false];
+    draw();
+    if (rows.length) browse.only({ rows, mapped: data.rows }, "in the lasso or most like a dot in it");
   }
 
   function legendEntry([code, size]) {
@@ -117,14 +130,14 @@ function setUpMap(root) {
     const facts = Object.values(data.colourings).map((each) => nameOf(each, each.codes[nearest]));
     tooltip.textContent = `${data.paths[nearest]}\n${facts.join(" · ")}`;
     const image = IMAGES.get(data.rows[nearest]);
-    if (image.picture) tooltip.prepend(pictureOf(image));
+    if (image.picture || DATA.served) tooltip.prepend(pictureOf(image));
     const left = Math.min(offsetX + 12, canvas.clientWidth - tooltip.offsetWidth);
     const isLow = offsetY > canvas.clientHeight / 2;
     tooltip.style.translate = `${left}px ${offsetY + (isLow ? -14 - tooltip.offsetHeight : 14)}px`;
   }
 
   for (const button of switches) button.addEventListener("click", () => colourBy(button.value));
-  for (const button of all(".zoom button", root)) button.onclick = () => zoom(Number(button.value));
+  for (const button of all(".zoom button[value]", root)) button.onclick = () => zoom(Number(button.value));
   canvas.addEventListener("wheel", (event) => {
     // Until the map is clicked, plain scrolling belongs to the page.
     if (!event.ctrlKey && !event.metaKey && document.activeElement !== canvas) return;
@@ -134,16 +147,21 @@ function setUpMap(root) {
   });
   canvas.addEventListener("pointerdown", (event) => {
     dragged = 0;
+    if (lasso?.ariaPressed === "true") loop = new Path2D();
     canvas.setPointerCapture(event.pointerId);
   });
   canvas.addEventListener("pointermove", (event) => {
     if (!event.buttons) return describeNearest(event);
     dragged += Math.hypot(event.movementX, event.movementY);
-    pan(event.movementX, event.movementY);
+    loop?.lineTo(event.offsetX, event.offsetY);
+    if (loop) draw();
+    else pan(event.movementX, event.movementY);
   });
+  canvas.addEventListener("pointerup", () => loop && closeLoop());
+  lasso?.addEventListener("click", () => (lasso.ariaPressed = lasso.ariaPressed !== "true"));
   canvas.addEventListener("click", (event) => {
     const nearest = nearestTo(event);
-    if (dragged < 4 && nearest !== null) viewer.open([data.rows[nearest]]);
+    if (dragged < 4 && nearest !== null) viewer.open([[data.rows[nearest]]]);
   });
   canvas.addEventListener("pointerleave", () => (tooltip.hidden = true));
   colourBy(switches[0].value);

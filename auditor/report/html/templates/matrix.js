@@ -1,5 +1,5 @@
 function setUpMatrix(root) {
-  const buttons = [...root.querySelectorAll(".matrix button")];
+  const buttons = [...root.querySelectorAll(".matrix button[value]")];
   const strips = [...root.querySelectorAll("[data-cell]")];
 
   function toggle({ currentTarget: pressed }) {

@@ -46,6 +46,7 @@ function showPicker(root, target, current, done) {
     if (event.isComposing || (!step && event.key !== "Enter")) return;
     event.preventDefault();
     event.stopPropagation();
+    if (event.repeat && !step) return; // A held key would answer for the next image too.
     if (step) {
       place = Math.max(0, Math.min(place + step, matches.length - 1, MOST - 1));
       draw();

@@ -18,16 +18,33 @@ if (location.protocol === "about:") {
   }
 }
 
-if (location.protocol === "file:" && location.pathname.endsWith("/report.html")) {
+// Only a page that is still where it was saved knows its folder, and its neighbours.
+if (!DATA.served) {
+  const adler32 = (text) => {
+    let [low, high] = [1, 0];
+    for (const byte of new TextEncoder().encode(text)) high = (high + (low = (low + byte) % 65521)) % 65521;
+    return high * 65536 + low;
+  };
+  let path = "";
   try {
-    const path = decodeURIComponent(location.pathname.replace(/\/report\.html$/, ""));
-    const onWindows = /^\/[a-z]:/i.test(path);
-    const quoted = /^[\w/.-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
-    for (const slot of all(".folder")) slot.textContent = onWindows ? `"${path.slice(1)}"` : quoted;
+    path = decodeURIComponent(location.pathname);
   } catch {
-    // A folder whose name is not UTF-8 keeps the placeholder.
+    // A folder whose name is not UTF-8 is taken for another.
   }
+  const isHome = location.protocol === "file:" && adler32(path.slice(1)) === DATA.home;
+  const folder = path.replace(/\/report\.html$/, "");
+  const quoted = /^[\w/.-]+$/.test(folder) ? folder : `'${folder.replaceAll("'", "'\\''")}'`;
+  for (const slot of isHome ? all(".folder") : []) slot.textContent = /^\/[a-z]:/i.test(folder) ? `"${folder.slice(1)}"` : quoted;
+  for (const note of all(".elsewhere")) note.hidden = isHome;
+  byId("project").hidden = !path.endsWith(`/${byId("project").dataset.own}/report.html`);
 }
+
+addEventListener("beforeprint", () => {
+  const folded = all("details.fold:not([open])");
+  for (const fold of folded) fold.open = true;
+  for (const image of document.images) image.loading = "eager";
+  addEventListener("afterprint", () => folded.forEach((fold) => (fold.open = false)), { once: true });
+});
 
 for (const button of document.querySelectorAll("button.copy")) {
   button.addEventListener("click", async () => {

@@ -15,16 +15,20 @@ function showChoice(tile) {
 }
 
 function showChoices() {
-  all(".tile[data-row]").forEach(showChoice);
-  const actions = DATA.images.map((image) => choices.of(image)?.action).filter(Boolean);
+  all("[data-row]").forEach(showChoice);
+  const actions = choices.every().map(({ action }) => action);
   const tally = ["keep", "relabel", "drop"]
     .map((action) => `${thousands(actions.filter((each) => each === action).length)} to ${action}`)
     .join(", ");
-  const where = storage.works ? "Saved in this browser." : "Export before you close this page.";
+  let where = storage.works ? "Saved in this browser." : "Export before you close this page.";
+  if (DATA.served) where = choices.isSaving() ? "Saving…" : "Saved to decisions.json.";
   for (const line of all(".tally")) {
     line.textContent = actions.length ? `${tally}. ${where}` : "No choices yet.";
   }
   for (const button of all(".export")) button.disabled = !actions.length;
+  const needsFile = actions.length > 0 && !DATA.served;
+  for (const slot of all(".with-decisions")) slot.textContent = needsFile ? " --decisions decisions.json" : "";
+  for (const note of all(".if-decided")) note.hidden = !needsFile;
 }
 
 document.addEventListener("choices", showChoices);

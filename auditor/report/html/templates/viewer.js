@@ -1,57 +1,51 @@
-// One image, enlarged, with the keys that decide its fate. A review is a list of them.
+// One case at a time, with the keys that decide it. A case is a list of rows: an image, or copies.
 const viewer = (() => {
   const dialog = byId("viewer");
   const picker = byId("viewer-picker");
   const hasSeveral = DATA.targets.length > 1;
-  let rows = [];
+  const KEYS = { arrowleft: "←", arrowright: "→", backspace: "⌫" };
+  let cases = [];
   let place = 0; // One past the last is the closing screen.
-  let actions = [];
+  let actions = []; // Each a key, its words, and what it does; one that does nothing is disabled.
+
+  const imagesOf = (rows) => rows.map((row) => IMAGES.get(row));
+  const isDecided = (rows) => imagesOf(rows).some((image) => image && choices.of(image));
 
   function go(step) {
-    place = Math.max(0, Math.min(rows.length === 1 ? 0 : rows.length, place + step));
+    place = Math.max(0, Math.min(cases.length === 1 ? 0 : cases.length, place + step));
     show();
   }
 
-  function decide(image, choice, step = 1) {
-    choices.set(image, choice);
+  function decide(chosen, step = 1) {
+    const [list, at] = [cases, place];
+    choices.set(chosen, () => dialog.open && open(list, at));
     go(step);
-  }
-
-  // `changes` pairs targets' numbers with classes. The other targets keep what was chosen before.
-  function relabel(image, changes, step) {
-    const labels = new Map(Object.entries(choices.of(image)?.labels ?? {}));
-    for (const [n, names] of changes) {
-      if (sameClasses(names, image.labels[n])) labels.delete(DATA.targets[n].name);
-      else labels.set(DATA.targets[n].name, names);
-    }
-    const changed = { action: "relabel", labels: Object.fromEntries(labels) };
-    decide(image, labels.size ? changed : { action: "keep" }, step);
   }
 
   function pick(image, n) {
     const target = DATA.targets[n];
     const chosen = new Map(Object.entries(choices.of(image)?.labels ?? {})).get(target.name);
+    dialog.classList.add("picking");
     picker.hidden = false;
-    byId("viewer-facts").hidden = true;
     showPicker(picker, target, chosen ?? image.labels[n], (names) => {
-      relabel(image, [[n, names]], hasSeveral ? 0 : 1); // Another target may be wrong too.
+      decide([[image, deciding.relabelled(image, [[n, names]])]], hasSeveral ? 0 : 1); // Another target may be wrong too.
     });
   }
 
-  function decisions(image) {
+  function forImage(image) {
     const suggested = [...image.suggested.entries()].filter(([, names]) => names);
     const suggestion = suggested.map(([, names]) => listed(names)).join("; ");
     return [
-      ["k", "Keep", () => decide(image, { action: "keep" })],
-      suggestion && ["s", `Relabel as ${suggestion}`, () => relabel(image, suggested, 1)],
-      ...DATA.targets.map(({ name }, n) => [
-        n ? String(n + 1) : "r",
-        hasSeveral ? `Relabel ${name}…` : "Relabel…",
-        () => pick(image, n),
-      ]),
-      ["d", "Drop", () => decide(image, { action: "drop" })],
-      choices.of(image) && ["u", "Undo", () => decide(image, null, 0)],
+      ["k", "Keep", () => decide([[image, deciding.kept(image)]])],
+      ["s", suggestion ? `Relabel as ${suggestion}` : "No suggestion", suggestion && (() => decide([[image, deciding.relabelled(image, suggested)]]))],
+      ...DATA.targets.map(({ name }, n) => [n ? String(n + 1) : "r", hasSeveral ? `Relabel ${name}…` : "Relabel…", () => pick(image, n)]),
+      ["d", "Drop", () => decide([[image, deciding.DROP]])],
     ];
+  }
+
+  function reason([n, own]) {
+    const check = make("span", "check-id", DATA.findings[n].check);
+    return make("p", "reason", check, own || all(`#finding-${n + 1} > h3`)[0].textContent);
   }
 
   function facts(image) {
@@ -59,73 +53,111 @@ const viewer = (() => {
     const lines = [
       ...DATA.targets.map(({ name }, n) => [hasSeveral ? name : "Label", listed(image.labels[n])]),
       ["Split", image.split],
-      ["Prediction", image.prediction],
-      ["Flags", image.flags.join(", ") || "none"],
+      ["Prediction", image.prediction + (image.confidence === null ? "" : ` (${percent(image.confidence)})`)],
+      ["Label is wrong", image.chance !== null && `${percent(image.chance)} chance`],
       ["Your choice", choice && choices.describe(choice)],
     ].filter(([, value]) => value);
-    const reasons = DATA.findings
-      .map((finding, n) => finding.queue.includes(image.row) && all(`#finding-${n + 1} > h3`)[0])
-      .filter(Boolean)
-      .map((heading) => make("p", "note reason", heading.textContent));
     const terms = lines.flatMap(([term, value]) => [make("dt", "", term), make("dd", "", value)]);
-    return [make("p", "path", image.path), make("dl", "", ...terms), ...reasons];
+    return [make("p", "path", image.path), make("dl", "", ...terms), ...image.reasons.map(reason)];
+  }
+
+  function member(image) {
+    const alone = makeButton("button", () => detour(image.row), "Decide alone");
+    const title = make("b", "", `${image.split}: ${image.labels.map(listed).join("; ")}`);
+    const card = make("div", "member", zoomable(pictureOf(image, "original")), make("p", "", title, alone), make("p", "path", image.path));
+    card.dataset.row = image.row;
+    showChoice(card);
+    return card;
+  }
+
+  function aboutGroup(images) {
+    const differ = (of) => new Set(images.map(of)).size > 1;
+    const what = differ(({ hash }) => hash) ? "images that match" : "identical files";
+    const how = [differ(({ split }) => split) && "in different splits", differ(({ labels }) => JSON.stringify(labels)) && "with different labels"];
+    const more = images.length > DATA.members ? ` The first ${DATA.members} are shown, and a choice is for all.` : "";
+    return [make("p", "", `${[`${images.length} ${what}`, ...how.filter(Boolean)].join(", ")}.${more}`)];
   }
 
   function closingWords() {
-    const left = rows.filter((row) => !choices.of(IMAGES.get(row))).length;
-    const capped = DATA.flagged > DATA.queue.length;
+    const left = cases.filter((rows) => !isDecided(rows)).length;
+    const offered = new Set(DATA.queue.flat()).size;
+    const rest = `This list has ${thousands(offered)} of ${thousands(DATA.flagged)} flagged images. ${DATA.served ? "Browse" : "audit review"} has them all.`;
     return [
       make("h3", "", left ? `That was the last one; you skipped ${thousands(left)}.` : "All done."),
-      make("p", "", "Export your decisions, and audit fix will apply them to a copy of the dataset."),
-      make("p", "note", capped && `This page offers ${thousands(DATA.queue.length)} of ${thousands(DATA.flagged)} flagged images. Fix, and audit again for the rest.`),
+      make("p", "", `${DATA.served ? "Now" : "Export your decisions, and"} audit fix will apply them to a copy of the dataset.`),
+      make("p", "note", DATA.flagged > offered && rest),
     ];
   }
 
-  function draw(title, picture, lines, near) {
-    const keyName = (key) => ({ arrowleft: "←", arrowright: "→" })[key] ?? key.toUpperCase();
-    const button = ([key, name, act]) => makeButton("button", act, make("kbd", "", keyName(key)), ` ${name}`);
-    actions = actions.filter(Boolean);
+  function draw(title, pictures, lines) {
+    const button = ([key, name, act]) =>
+      !key ? make("span") : Object.assign(makeButton("button", act, make("kbd", "", KEYS[key] ?? key.toUpperCase()), ` ${name}`), { disabled: !act, title: printable(name) });
     picker.hidden = true;
-    byId("viewer-facts").hidden = false;
+    dialog.className = pictures.length > 1 ? "group" : "";
     byId("viewer-place").textContent = title;
-    byId("viewer-picture").replaceChildren(picture);
+    byId("viewer-picture").replaceChildren(...pictures);
     byId("viewer-facts").replaceChildren(...lines);
+    byId("viewer-near").replaceChildren();
     byId("viewer-actions").replaceChildren(...actions.map(button));
-    const tiles = make("div", "tiles", ...near.map((row) => makeTile(IMAGES.get(row))));
-    byId("viewer-near").replaceChildren(...(near.length ? [make("p", "note", "Most alike"), tiles] : []));
     if (!dialog.open) dialog.showModal();
     dialog.focus();
   }
 
+  async function showAlike(image) {
+    const canAsk = DATA.served?.offers.alike;
+    const near = canAsk ? await loadImages((await ask("find", { like: image.row, limit: 7 })).slice(1)) : imagesOf(image.near ?? []);
+    if (cases[place]?.length !== 1 || cases[place][0] !== image.row || !near.length) return;
+    const more = canAsk && makeButton("button", () => (dialog.close(), browse.only({ like: image.row }, `most like ${image.path} first`)), "Find more");
+    byId("viewer-near").replaceChildren(make("p", "note", "Most alike ", more), make("div", "tiles", ...near.map((one) => makeTile(one))));
+  }
+
   function show() {
-    const image = IMAGES.get(rows[place]);
-    const back = rows.length > 1 && ["arrowleft", "Back", () => go(-1)];
-    if (!image) {
-      actions = [["e", "Export", exportDecisions], back];
-      return draw("The end", make("span", "no-picture", "✓"), closingWords(), []);
+    const rows = cases[place];
+    const undo = ["u", "Undo", choices.canUndo() && choices.undo];
+    const back = ["arrowleft", "Back", place > 0 && (() => go(-1))];
+    if (!rows) {
+      actions = [["e", DATA.served ? "Show the command" : "Export", DATA.served ? showCommand : exportDecisions], undo, back];
+      return draw("The end", [make("span", "no-picture", "✓")], closingWords());
     }
-    const skip = rows.length > 1 && ["arrowright", choices.of(image) ? "Next" : "Skip", () => go(1)];
-    actions = [...(DATA.targets.length && image.hash ? decisions(image) : []), back, skip];
-    const title = rows.length > 1 ? `${thousands(place + 1)} of ${thousands(rows.length)}` : "";
-    draw(title, pictureOf(image), facts(image), image.near);
+    if (!rows.every((row) => IMAGES.has(row))) {
+      actions = [];
+      return loadImages(cases.slice(place, place + 50).flat()).then(show);
+    }
+    const images = imagesOf(rows);
+    const offers = () => deciding.forGroup(images).map(([key, name, chosen]) => [key, name, chosen && (() => decide(chosen))]);
+    const clear = ["backspace", "Clear", isDecided(rows) && (() => decide(images.map((image) => [image, null]), 0))];
+    const next = ["arrowright", isDecided(rows) ? "Next" : "Skip", cases.length > 1 && (() => go(1))];
+    const canDecide = DATA.targets.length && images[0].hash;
+    const own = canDecide ? (rows.length > 1 ? offers() : forImage(images[0])) : [];
+    const gaps = Array(own.length && Math.max(0, DATA.targets.length + 3 - own.length)).fill([]); // So the rest stay in place.
+    actions = [...own, ...gaps, ...(canDecide ? [undo, clear] : []), back, next];
+    const title = cases.length > 1 ? `${thousands(place + 1)} of ${thousands(cases.length)}` : "";
+    if (rows.length > 1) return draw(title, images.slice(0, DATA.members).map(member), aboutGroup(images));
+    draw(title, [zoomable(pictureOf(images[0], "original"))], facts(images[0]));
+    showAlike(images[0]).catch(() => {}); // A choice that cannot be saved says more.
   }
 
   function open(list, start = 0) {
-    [rows, place] = [list, start];
-    if (rows.length) show();
+    [cases, place] = [list, start];
+    if (cases.length) show();
   }
+
+  // It joins the list, so that the review goes on from where it was.
+  const detour = (row) => open([...cases.slice(0, place), [row], ...cases.slice(place)], place);
 
   function enlarge(tile) {
     if (!tile.dataset.row) {
       // A picture that the audit made, which is no file of the dataset.
-      actions = [];
-      return draw("", tile.firstElementChild.cloneNode(), [make("p", "", tile.querySelector(".caption")?.textContent)], []);
+      [cases, actions] = [[], []];
+      return draw("", [zoomable(tile.firstElementChild.cloneNode())], [make("p", "", tile.querySelector(".caption")?.textContent)]);
     }
     const row = Number(tile.dataset.row);
-    if (tile.closest("#suspects")) return open(filters.queue(), filters.queue().indexOf(row));
-    if (!tile.closest("dialog")) return open([row]);
-    // A neighbour joins the list, so that the review goes on from where it was.
-    open([...rows.slice(0, place), row, ...rows.slice(place)], place);
+    if (tile.closest("dialog")) return detour(row);
+    if (tile.closest("#browse")) return browse.review(row);
+    const finding = DATA.findings[tile.closest(".finding")?.id.split("-")[1] - 1];
+    const list = tile.closest("#suspects") ? filters.queue() : finding ? filters.queue([finding]) : [];
+    const start = list.findIndex((rows) => rows.includes(row));
+    return start < 0 ? open([[row]]) : open(list, start);
   }
 
   dialog.addEventListener("keydown", (event) => {
@@ -139,15 +171,15 @@ const viewer = (() => {
   });
   for (const type of ["click", "keydown"]) {
     document.addEventListener(type, (event) => {
-      const tile = event.target.closest?.(".tiles .tile");
-      if (tile && (type === "click" || event.key === "Enter")) enlarge(tile);
+      const tile = !event.target.matches?.("input") && event.target.closest?.(".tiles .tile");
+      if (tile && (type === "click" ? event.detail < 2 : event.key === "Enter")) enlarge(tile);
     });
   }
   for (const button of all("[data-review]")) {
-    button.addEventListener("click", () => {
-      const findings = button.dataset.review.match(/\d+/g)?.map((number) => DATA.findings[number - 1]);
-      const list = filters.queue(findings);
-      open(list, Math.max(0, list.findIndex((row) => !choices.of(IMAGES.get(row)))));
+    button.addEventListener("click", async () => {
+      if (DATA.served) await choices.settled();
+      const list = filters.queue(button.dataset.review.match(/\d+/g)?.map((number) => DATA.findings[number - 1]));
+      open(list, Math.max(0, list.findIndex((rows) => !isDecided(rows))));
     });
   }
   return { open };

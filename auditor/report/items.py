@@ -24,6 +24,8 @@ class Item:
     left_out: bool = False
     set_aside: bool = False
     kept: bool = False  # A person has looked at it, and its label is theirs.
+    held: bool = False  # They chose to keep the file, whatever it is a copy of.
+    distinct: bool = False  # They called it another picture than those that it was flagged with.
     changes: list[tuple[str, str]] = field(default_factory=list)  # What was done, and why.
 
     @property
@@ -44,7 +46,8 @@ class Item:
 
     def relabel(self, target: str, labels: list[str], why: str) -> None:
         before, self.labels[target] = self.labels[target], sorted(labels)
-        self.changes.append(("relabelled", f"{target} from {before} to {labels}, {why}"))
+        if before != self.labels[target]:
+            self.changes.append(("relabelled", f"{target} from {before} to {labels}, {why}"))
 
 
 def items_of(table: pd.DataFrame, targets: Sequence[TargetSummary]) -> list[Item]:

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from auditor import wording
-from auditor.commands.fix.items import Item
 from auditor.errors import AuditError
 from auditor.report.decisions import Decision
+from auditor.report.items import Item, items_of
 from auditor.results import Results, TargetSummary
 
 PRECEDENCE = {"test": 0, "val": 1, "train": 2}
@@ -49,7 +49,7 @@ def take_decisions(
     known = {target.name: target for target in targets}
     for row, decision in placed.items():
         item = items[row]
-        item.kept = True
+        item.kept, item.held, item.distinct = True, decision.action == "keep", decision.distinct
         if decision.action == "drop" and item.stays:
             item.leave_out("your decision", "dropped in the review")
         for name, labels in decision.labels.items() if decision.action == "relabel" else ():
@@ -95,8 +95,10 @@ def _set_aside_conflicts(items: Sequence[Item]) -> None:
 def _leave_out_identical(items: Sequence[Item]) -> None:
     """The copy that stays is a held-out one, if there is one."""
     for copies in grouped(items, lambda item: (item.identical, repr(item.labels))):
-        first, *others = sorted(copies, key=lambda item: (PRECEDENCE[item.split], not item.kept))
-        for item in others:
+        first, *others = sorted(
+            copies, key=lambda item: (PRECEDENCE[item.split], not item.held, not item.kept)
+        )
+        for item in (item for item in others if not item.held):
             item.leave_out("identical copy", f"of {first.path}")
 
 
@@ -107,10 +109,10 @@ def remove_leaks(items: Sequence[Item]) -> None:
         for together in grouped(items, key):
             last = min(together, key=lambda item: PRECEDENCE[item.split])
             for item in together:
-                if item.split != last.split:
+                if item.split != last.split and not item.held:
                     item.leave_out("leak", f"its {kind} is also in {last.split}, as {last.path}")
 
-    for item in (item for item in items if item.stays and item.later_copy >= 0):
+    for item in (item for item in items if item.stays and item.later_copy >= 0 and not item.held):
         if (copy := items[item.later_copy]).identical in held_out:
             item.leave_out("leak", f"its picture is also in {copy.split}, as {copy.path}")
 
@@ -140,3 +142,48 @@ def refuse_heavy_losses(items: Sequence[Item]) -> None:
         raise AuditError(
             f"Repairing the leaks would leave {losses}; give --resplit to make new splits instead."
         )
+
+
+def needs_resplit(report: Results) -> bool:
+    """Whether `audit fix` would refuse, or leave a finding, without `--resplit`."""
+    findings = [finding for _, finding in report.ranked_findings() if not finding.accepted]
+    if any(finding.resplits for finding in findings):
+        return True
+    if not any(finding.partners for finding in findings):
+        return False
+    items = items_of(report.samples, report.dataset.targets)
+    remove_copies(items)
+    remove_leaks(items)
+    try:
+        refuse_heavy_losses(items)
+    except AuditError:
+        return True
+    return False
+
+
+def left_by_keeping(items: Sequence[Item]) -> Iterator[str]:
+    """A note for each leak or conflict that is still there because of a person's decisions."""
+    later = [
+        [item, items[item.later_copy]]
+        for item in items
+        if item.stays
+        and item.later_copy >= 0
+        and items[item.later_copy].stays
+        and items[item.later_copy].picture != item.picture
+    ]
+    for copies in (*grouped(items, lambda item: item.picture), *later):
+        if any(item.kept for item in copies) and not all(item.distinct for item in copies):
+            paths = wording.listing(item.path for item in copies)
+            if len({item.split for item in copies}) > 1:
+                yield f"As you decided, a leak remains: {paths} are one picture, in two splits."
+            if len({repr(item.labels) for item in copies if item.labelled}) > 1:
+                yield (
+                    f"As you decided, a conflict remains: {paths} are one picture, with two labels."
+                )
+    for group in grouped(items, lambda item: item.group):
+        last = min((item.split for item in group), key=lambda split: PRECEDENCE.get(split, 9))
+        if held := [item.path for item in group if item.group and item.held and item.split != last]:
+            yield (
+                f"As you decided, a leak remains: the group of {wording.listing(held)} is also in "
+                f"{last}."
+            )
