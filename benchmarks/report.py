@@ -13,12 +13,20 @@ from PIL import Image
 
 from auditor.exhibits import Gallery, Scatter, Strip, Tile
 from auditor.report.html.page import render_page
-from auditor.results import CheckResult, DatasetSummary, Finding, Results, Status, TargetSummary
+from auditor.results import (
+    CheckResult,
+    DatasetSummary,
+    Finding,
+    Results,
+    Run,
+    Status,
+    TargetSummary,
+)
 from fixtures.browser import chromium, visit
 
 IMAGES, CLASSES, MAP_POINTS = 100_000, 1000, 1500
 FLAGGED = (40_000, 25_000, 12_000, 5000, 3000, 2000, 1000, 500)  # By each finding.
-PICTURED, STRIPS = 300, 24  # Of each finding.
+PICTURED, STRIPS = 50, 24  # Of each finding.
 MOST_MEGABYTES, MOST_SECONDS = 15, 2
 
 
@@ -69,12 +77,15 @@ def large_results() -> Results:
     scatter = Scatter("Map", points, x, y)
     checks.append(CheckResult("data/map", "", Status.PASSED, "A map.", exhibits=[scatter]))
     large = {*blind, *neighbours, *(row for near in neighbours.values() for row in near)}
-    thumbnails = {row: picture(random, 160 if row in large else 48) for row in {*points, *large}}
+    thumbnails = {
+        row: picture(random, 224 if row in neighbours else 96 if row in large else 48)
+        for row in {*points, *large}
+    }
     splits = table["split"].value_counts().to_dict()
     targets = [TargetSummary("label", classes, False)]
     dataset = DatasetSummary("class folders", IMAGES, classes, splits, {}, [], targets)
     return Results(
-        "large", checks, dataset, table, thumbnails, None, {}, "failed", neighbours, blind
+        "large", checks, dataset, table, thumbnails, None, Run(), "failed", neighbours, blind
     )
 
 

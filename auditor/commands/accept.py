@@ -21,7 +21,7 @@ RELATIVE = "model/regression"  # Its findings are about the model that is being 
 
 
 def accept(report: Path, path: Path, decisions: Sequence[Path]) -> list[str]:
-    """Returns what to tell the user. Reasons, and what the report's checks did not cover, are kept."""
+    """Returns what to say. Reasons, and what the report's checks did not cover, are kept."""
     content = read_report(report)
     refuse_sample(content.get("sample"))
     if content.get("compared"):

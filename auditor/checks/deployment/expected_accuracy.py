@@ -27,11 +27,12 @@ def check(
     Why it matters: the held-out accuracy is the one that gets quoted, but production accuracy is
     the one that counts.
 
-    How it is measured: the predicted probabilities of the model and of a linear probe are
-    ensembled, with weights fitted on held-out labels. The estimate is the mean probability that
-    this ensemble gives to the model's predictions on production images, with a 90% interval. It
-    warns if the estimate is at least `drop` below the held-out accuracy and the whole interval is
-    below that accuracy too. It fails if the whole interval is below `min_accuracy`. Labels from
+    How it is measured: mainly by how often the model agrees with a linear probe, whose answers are
+    first smoothed over similar production images. The weaker the probe, the more a second estimate
+    counts: the mean probability that an ensemble of the two, fitted on held-out labels, gives to
+    the model's predictions. Before training there is only that one. It comes with a 90% interval.
+    It warns if the estimate is at least `drop` below the held-out accuracy and the whole interval
+    is below that accuracy too. It fails if the whole interval is below `min_accuracy`. Labels from
     `--deploy-labels` count as they are, and recalibrate the probabilities of the other images.
 
     When it is wrong: when the model and the probe make the same mistakes, or production has classes
@@ -62,9 +63,11 @@ def check(
         summary += f" It rests on {wording.count(labelled, 'label')} from production too."
         fact += f", {labelled:,} of them labelled"
     if labelling and labelling.foreign:
+        names = (
+            one + wording.did_you_mean(one, held_out.target.classes) for one in labelling.foreign
+        )
         summary += (
-            f" The model has no class {wording.listing(labelling.foreign)}, so those images count "
-            "as mistakes."
+            f" The model has no class {wording.listing(names)}, so those images count as mistakes."
         )
     if labelling and labelling.unused:
         summary += f" {wording.count(labelling.unused, 'label')} of unread images went unused."

@@ -12,9 +12,9 @@ def check(production: Production, labelling: Labelling, *, count: int = 50) -> O
     Why it matters: a few labels settle what an estimate cannot, and random ones are mostly spent on
     images that the model already gets right.
 
-    How it is measured: `count` images are picked in turn. Each is the one that the model and a
-    linear probe doubt most, times its distance from all that are picked or labelled already. They
-    are the first rows of production.csv.
+    How it is measured: `count` images are drawn in turn. An image's chance grows with how much the
+    model and a linear probe doubt it, and with its distance from all that are drawn or labelled
+    already. They are the first rows of production.csv.
 
     When it is wrong: they are harder than most, so their plain accuracy is too low an estimate.
 

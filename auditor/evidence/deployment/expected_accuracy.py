@@ -8,16 +8,21 @@ from scipy.special import expit, log_softmax, logit, softmax
 from scipy.stats import t
 
 from auditor.compute.metrics import Predictions, padded
+from auditor.compute.nearest import nearest
 from auditor.errors import Unavailable
 from auditor.evidence.data.baseline import Probe
 from auditor.evidence.deployment.labelling import Labelling
 from auditor.evidence.deployment.model_or_probe import ModelOrProbe
+from auditor.evidence.deployment.production import MOST, Production
 from auditor.evidence.deployment.production_scores import ProductionScores
+from auditor.evidence.images.embeddings import Embeddings, unit
 from auditor.evidence.providers import provider
 from auditor.inputs.tasks import Task
 
 LEAST_HELD_OUT, LEAST_PRODUCTION = 20, 5
-SLOPES, OFFSETS, DRAWS = np.linspace(0.3, 1.5, 7), np.linspace(-6, 6, 121), 4000
+SLOPES, OFFSETS, DRAWS = np.linspace(0.2, 2, 10), np.linspace(-6, 6, 121), 4000
+UNLIKE = 0.25  # In logits, how far the labelled images may differ from the rest.
+NEIGHBOURS, WEAK = 10, 0.4
 USUAL_WEIGHTS = np.array([0.5, 1.5])  # Of the model's and the probe's log-probabilities.
 
 
@@ -37,7 +42,9 @@ class ExpectedAccuracy:
 def expected_accuracy(
     model_or_probe: ModelOrProbe,
     probe: Probe,
+    production: Production,
     production_scores: ProductionScores,
+    embeddings: Embeddings,
     labelling: Labelling,
 ) -> ExpectedAccuracy:
     model = model_or_probe.held_out.only(np.isin(model_or_probe.held_out.rows, probe.held_out.rows))
@@ -49,7 +56,12 @@ def expected_accuracy(
     width = len(model.target.classes)
     second = replace(second, probabilities=padded(second.probabilities, width))
     found = estimate_accuracy(
-        model, second, production_scores.model, padded(production_scores.probe, width)
+        model,
+        second,
+        production_scores.model,
+        padded(production_scores.probe, width),
+        embeddings.vectors[model.rows[:: -(-len(model.rows) // MOST)]],
+        production.vectors,
     )
     is_known = labelling.labels != ""
     return (
@@ -60,10 +72,19 @@ def expected_accuracy(
 
 
 def estimate_accuracy(
-    model: Predictions, probe: Predictions, model_now: np.ndarray, probe_now: np.ndarray
+    model: Predictions,
+    probe: Predictions,
+    model_now: np.ndarray,
+    probe_now: np.ndarray,
+    vectors: np.ndarray,
+    vectors_now: np.ndarray,
 ) -> ExpectedAccuracy:
-    """The two opinions are pooled, with weights fitted on held-out labels, into probabilities for
-    each image. The estimate is the mean probability of what the model answered."""
+    """Blends two estimates. One is how often the model agrees with the probe, once that is adapted
+    to production. The other pools both opinions, with weights fitted on held-out labels, and takes
+    the mean probability of the model's answers; it counts where the probe is weak, or is the model.
+
+    `vectors` are the embeddings of evenly spaced held-out images.
+    """
     task = model.target.task
     known = np.stack([_logs(one.probabilities, task) for one in (model, probe)], -1)
     now = np.stack([_logs(one, task) for one in (model_now, probe_now)], -1)
@@ -87,6 +108,31 @@ def estimate_accuracy(
     luck = (plain * (1 - plain) + 0.02).mean() / len(now) + (1.02 - sureness[0]) / 2 / len(known)
     spread = (0.75 if alone else 0.22) * lost + abs(plain.mean() - evened.mean()) / 2
     spread += 0.25 * abs(estimate - agreement) * (not alone)
+    chances = (plain + evened) / 2
+    if alone:  # Its mistakes show only as a change in the mix of its answers.
+        spread = max(
+            spread, np.abs(np.exp(now).mean(0) - np.exp(known).mean(0))[..., 1].sum(1).mean() / 4
+        )
+    else:
+        some, usual = slice(None, None, -(-len(known) // MOST)), np.exp(known[..., 1]).mean(0)
+        before, second = (
+            _adapted(np.exp(x[..., 1]), v, usual)
+            for x, v in ((known[some], vectors), (now, vectors_now))
+        )
+        agreed, agrees = (
+            (before.argmax(2) == known[some, ..., 0].argmax(2)).all(1).mean(),
+            (second.argmax(2) == answers).all(1).mean(),
+        )
+        # By so much agreement falls short of accuracy on held-out images.
+        short = model.right[some].mean() - agreed
+        doubt = abs(short) + 0.3 * (second.argmax(2) != now[..., 1].argmax(2)).any(1).mean()
+        pooled = float(np.clip(short / WEAK, 0, 1))
+        direct = agrees + short * min(1, agrees / max(agreed, 0.01))
+        estimate = float(np.clip(pooled * estimate + (1 - pooled) * direct, 0, 1))
+        chances = pooled * chances + (1 - pooled) * np.take_along_axis(
+            second, answers[..., None], 2
+        )[..., 0].prod(1)
+        spread = pooled * spread + (1 - pooled) * doubt
     margin = 1.645 * np.sqrt(luck + spread**2)
 
     low, high = max(0.0, estimate - margin), min(1.0, estimate + margin)
@@ -98,7 +144,7 @@ def estimate_accuracy(
         lost,
         independent,
         model.accuracy - probe.accuracy,
-        (plain + evened) / 2,
+        chances,
     )
 
 
@@ -122,12 +168,24 @@ def narrowed(
     ).sum(1)
     rng = np.random.default_rng(0)
     drawn = rng.choice(len(weights), DRAWS, p=softmax(weights))
-    rest = rng.normal(
-        chances[:, ~is_known].sum(1)[drawn], np.sqrt(variances[:, ~is_known].sum(1))[drawn]
-    )
+    luck = variances[:, ~is_known].sum(1)[drawn]
+    rest = rng.normal(chances[:, ~is_known].sum(1)[drawn], np.sqrt(luck + (UNLIKE * luck) ** 2))
     shares = (is_right[is_known].sum() + rest.clip(0, (~is_known).sum())) / len(logits)
     low, estimate, high = np.quantile(shares, (0.05, 0.5, 0.95)).tolist()
     return replace(found, estimate=estimate, low=low, high=high, labelled=int(is_known.sum()))
+
+
+def _adapted(probabilities: np.ndarray, vectors: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """The probe's probabilities, after each image has borrowed from its neighbours in its own set.
+
+    Half of the probe's lean away from its usual classes is taken out too.
+    """
+    centred, count = unit(vectors - vectors.mean(0)), min(NEIGHBOURS, len(vectors) // 8)
+    near, smooth = nearest(centred, centred, count + 1)[0][:, 1:], probabilities
+    for _ in range(5 if count else 0):
+        smooth = 0.3 * probabilities + 0.7 * sum(smooth[column] for column in near.T) / count
+    smooth = smooth * np.sqrt(usual / smooth.mean(0))
+    return np.asarray(smooth / smooth.sum(2, keepdims=True))
 
 
 def _logs(probabilities: np.ndarray, task: Task) -> np.ndarray:

@@ -65,7 +65,11 @@ def labelling(
 
 
 def diverse(vectors: np.ndarray, worth: np.ndarray, is_done: np.ndarray, count: int) -> np.ndarray:
-    """In turn, the image whose worth times its distance from all that are taken is greatest."""
+    """Drawn in turn, by their worth times their distance from all that are taken, as in k-means++.
+
+    Always to take the greatest would pick outliers, whose labels say little of the rest.
+    """
+    worth = worth / np.random.default_rng(0).exponential(size=len(worth))
     distance = 1 - (vectors @ vectors[is_done].T).max(1, initial=0)
     is_free, picks = ~is_done, []
     for _ in range(min(count, is_free.sum())):

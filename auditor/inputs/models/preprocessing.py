@@ -80,4 +80,6 @@ def with_channels(batch: np.ndarray, channels: int | None) -> np.ndarray:
     """For a model of one channel, grey as Pillow makes it."""
     if channels != 1 or batch.shape[1] != 3:
         return batch
-    return np.einsum("nchw,c->nhw", batch, np.float32([0.299, 0.587, 0.114]))[:, None]
+    return (batch * np.array([0.299, 0.587, 0.114], np.float32)[:, None, None]).sum(
+        1, keepdims=True
+    )

@@ -29,6 +29,7 @@ MOST_BARS = 30
 _DASHES = ("solid", "dashed", "dotted", "dashdot")
 _LABEL_WIDTH = 34  # In Latin letters.
 _WIDTH = 7.0  # Inches. Margins are worked out here, as a layout engine would double the time.
+_NARROW = 4.3  # For a phone, on which a wide chart's text would shrink with it.
 _GREY = "#8a8f98"
 _STYLE = {
     "svg.fonttype": "none",
@@ -52,14 +53,14 @@ class Chart:
     note: str = ""
 
 
-def bar_chart(bars: Bars) -> Chart:
+def bar_chart(bars: Bars, is_narrow: bool = False) -> Chart:
     shown = _bars_to_show(bars)
-    labels = [_shortened(bars.labels[index]) for index in shown]
+    labels = [_shortened(bars.labels[index], _LABEL_WIDTH // (1 + is_narrow)) for index in shown]
     legend = [(name, colour, "solid") for name, colour in zip(bars.series, cycle(PALETTE))]
     thickness = 0.72 / max(len(legend), 1)
     left = 0.2 + 0.082 * max(map(_width, labels), default=0)
     height = 0.6 + max(len(shown), 1) * (0.13 + 0.15 * len(legend))
-    with _axes(height, left, right=0.65) as axes:
+    with _axes(is_narrow, height, left, right=0.65) as axes:
         for number, (name, colour, _) in enumerate(legend):
             values = _finite(bars.series[name])[shown]
             places = np.arange(len(shown)) + (number - (len(legend) - 1) / 2) * thickness
@@ -82,13 +83,13 @@ def bar_chart(bars: Bars) -> Chart:
     return Chart(svg, legend, note if len(shown) < len(bars.labels) else "")
 
 
-def line_chart(lines: Lines) -> Chart:
+def line_chart(lines: Lines, is_narrow: bool = False) -> Chart:
     legend = list(zip(lines.series, cycle(PALETTE), cycle(_DASHES)))
     x = _finite(lines.x)
     series = {name: _finite(values) for name, values in lines.series.items()}
     log_y = lines.log_y and any((values > 0).any() for values in series.values())
     left_out = 0
-    with _axes(2.9, left=0.85, right=0.25) as axes:
+    with _axes(is_narrow, 2.9, left=0.85, right=0.25) as axes:
         for name, colour, dash in legend:
             y = np.where(series[name] > 0, series[name], np.nan) if log_y else series[name]
             left_out += int(np.isnan(y).sum())
@@ -117,12 +118,13 @@ def _bars_to_show(bars: Bars) -> np.ndarray:
 
 
 @contextmanager
-def _axes(height: float, left: float, right: float) -> Iterator[Axes]:
+def _axes(is_narrow: bool, height: float, left: float, right: float) -> Iterator[Axes]:
     """The user's own matplotlib settings neither apply here nor change."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        axes = Figure((_WIDTH, height)).add_axes(
-            (left / _WIDTH, 0.5 / height, 1 - (left + right) / _WIDTH, 1 - 0.6 / height)
+        width = _NARROW if is_narrow else _WIDTH
+        axes = Figure((width, height)).add_axes(
+            (left / width, 0.5 / height, 1 - (left + right) / width, 1 - 0.6 / height)
         )
         axes.set_frame_on(False)
         yield axes
@@ -163,10 +165,10 @@ def _width(text: str) -> int:
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
 
 
-def _shortened(label: str) -> str:
+def _shortened(label: str, most: int) -> str:
     """Cuts the middle, as layers and classes often differ only at their ends."""
     text = printable(label).replace("\n", " ")
-    if _width(text) <= _LABEL_WIDTH:
+    if _width(text) <= most:
         return text
-    keep = len(text) * _LABEL_WIDTH // _width(text) // 2 - 1
+    keep = len(text) * most // _width(text) // 2 - 1
     return f"{text[:keep]}…{text[-keep:]}"

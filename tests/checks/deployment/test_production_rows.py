@@ -86,7 +86,7 @@ def test_an_old_table_does_not_outlive_its_audit_unless_it_was_edited(audit, tmp
 def test_the_picks_cover_each_cluster_before_any_twice():
     vectors = np.eye(4)[np.arange(40) // 10]
     picks = diverse(vectors, np.linspace(1, 0.3, 40), np.arange(40) == 35, 3)
-    assert picks.tolist() == [0, 10, 20]
+    assert sorted(picks // 10) == [0, 1, 2]
 
 
 def test_labels_for_the_doubtful_images_narrow_the_estimate_without_bias():

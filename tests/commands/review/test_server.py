@@ -175,10 +175,11 @@ def test_browsing_and_deciding_for_a_selection(report, audited, opened):
         wait(page, "#browse-tiles .tile:nth-child(2)", "twin.jpg")
 
         page.get_by_role("button", name="Lasso").click()
+        page.locator(".map-plot canvas").evaluate("canvas => canvas.scrollIntoView()")
         box = page.locator(".map-plot canvas").bounding_box()
-        page.mouse.move(box["x"] + 2, box["y"] + 60)
+        page.mouse.move(box["x"] + 2, box["y"] + 2)
         page.mouse.down()
-        for x, y in ((0.5, 0.1), (0.5, 0.9), (0.01, 0.9)):
+        for x, y in ((0.5, 0.005), (0.5, 0.995), (0.005, 0.995)):
             page.mouse.move(
                 box["x"] + x * box["width"], min(box["y"] + y * box["height"], 795), steps=3
             )

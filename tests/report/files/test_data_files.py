@@ -31,7 +31,16 @@ def test_json_keeps_the_contract():
     [finding] = leak["findings"]
     assert finding.keys() == {
         *("message", "fix", "samples", "status", "kind", "code", "cost", "remedy"),
-        *("accepted", "note", "size", "keys", "near_keys", "headline", "is_slight"),
+        *("partners", "drifts", "resplits", "subjects"),
+        *(
+            "accepted",
+            "note",
+            "size",
+            "keys",
+            "near_keys",
+            "headline",
+            "is_slight",
+        ),
     }
     assert (data["name"], data["resolved"]) == ("flowers", [])
     assert finding["samples"] == report.samples["path"][240:280].tolist()

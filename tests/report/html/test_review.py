@@ -249,13 +249,12 @@ def test_a_page_that_was_moved_gives_the_folder_as_the_audit_had_it(browser, tmp
 def test_on_a_phone_the_buttons_stay_put_and_on_paper_the_checks_show(show):
     with show(make_report(), viewport={"width": 390, "height": 800}) as page:
         assert page.locator("nav").is_visible()
-        assert page.locator(".chart text").first.bounding_box()["height"] >= 10
+        assert page.locator(".chart text:visible").first.bounding_box()["height"] >= 10
         page.click("#suspects [data-review]")
         before = page.get_by_role("button", name="Drop").bounding_box()
         press(page, "k")
         assert page.get_by_role("button", name="Drop").bounding_box() == before
         press(page, "Escape")
         page.emulate_media(media="print")
-        page.evaluate("dispatchEvent(new Event('beforeprint'))")
-        assert page.get_by_text("There is no test split.").is_visible()
+        assert "There is no test split." in page.inner_text("#checks")
         assert not page.locator(".filters").is_visible()

@@ -30,7 +30,7 @@ const deciding = (() => {
     const last = SPLITS.findLast((split) => images.some((image) => image.split === split));
     const before = images.filter(({ split }) => split !== last);
     const extra = before.length ? before : images.slice(1);
-    const where = before.length ? `the ${thousands(extra.length)} in ${[...new Set(before.map(({ split }) => split))].join(" and ")}` : "all but the first";
+    const where = before.length ? `${thousands(extra.length)} from ${[...new Set(before.map(({ split }) => split))].join(" and ")}` : "all but the first";
     const same = ["s", `The same: drop ${where}`, each((image) => (extra.includes(image) ? DROP : null))];
     const right = versions.slice(0, 9).map((labels, n) => [
       String(n + 1),

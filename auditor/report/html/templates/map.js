@@ -147,7 +147,7 @@ function setUpMap(root) {
   });
   canvas.addEventListener("pointerdown", (event) => {
     dragged = 0;
-    if (lasso?.ariaPressed === "true") loop = new Path2D();
+    if (lasso?.ariaPressed === "true") loop = new Path2D(`M${event.offsetX} ${event.offsetY}`);
     canvas.setPointerCapture(event.pointerId);
   });
   canvas.addEventListener("pointermove", (event) => {

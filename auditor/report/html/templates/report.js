@@ -40,10 +40,7 @@ if (!DATA.served) {
 }
 
 addEventListener("beforeprint", () => {
-  const folded = all("details.fold:not([open])");
-  for (const fold of folded) fold.open = true;
   for (const image of document.images) image.loading = "eager";
-  addEventListener("afterprint", () => folded.forEach((fold) => (fold.open = false)), { once: true });
 });
 
 for (const button of document.querySelectorAll("button.copy")) {
