@@ -66,25 +66,28 @@ def main():
             page.evaluate("browse.only({like: 7}, 'alike')")
             until("#browse-count", "alike")
             lap("Sort by likeness")
-            page.evaluate(
-                "browse.only({rows: [...Array(200).keys()], mapped: [...Array(1500).keys()]}, 'lasso')"
-            )
+            lasso = {"rows": list(range(200)), "mapped": list(range(1500))}
+            page.evaluate("query => browse.only(query, 'lasso')", lasso)
             until("#browse-count", "lasso")
             lap("Lasso")
-            for size in (0, 20_000):
-                page.evaluate(f"browse.only({{split: 'val'}}, 'again {size}')")
+            for size in (0, IMAGES):
+                page.evaluate(f"browse.only({{}}, 'again {size}')")
                 until("#browse-count", f"again {size}")
                 page.evaluate("viewer.open([[0], [1]])")
                 page.locator("#viewer .large img").wait_for()
                 last[0] = time.perf_counter()
-                page.keyboard.press("d" if size else "k")
-                until("#viewer .tally", "Saved")
+                page.keyboard.press("k")
+                until(
+                    "#viewer .tally",
+                    f"1 to keep, 0 to relabel, {max(size - 1, 0):,} to drop. Saved",
+                )
                 lap(f"Save a choice, beside {size:,} others")
                 page.keyboard.press("Escape")
                 if not size:
-                    page.evaluate("byId('browse-all').click(), byId('browse-drop').click()")
-                    until("#browse .tally", "20,000 to drop. Saved")
-                    lap("Drop a selection of 20,000")
+                    page.click("#browse-all")
+                    page.click("#browse-drop")
+                    until("#browse .tally", "100,000 to drop. Saved")
+                    lap("Drop all the images at once")
     print_table(["", "Seconds"], rows)
 
 
