@@ -71,6 +71,7 @@ class Finding:
     groups: Sequence[Sequence[int]] = ()  # Its rows that are to be reviewed together, as copies.
     reasons: Mapping[int, str] = field(default_factory=dict)  # Why each row is flagged.
     outlasts_keeping: bool = False  # It stays unless its images were called different.
+    needs_review: bool = True  # Not if nothing is wrong with its images themselves.
     resplits: bool = False  # `audit fix` mends it only with `--resplit`.
     # The rest is filled in by the runner, for baselines.
     keys: list[str] = field(default_factory=list)  # Of the samples, then the subjects.

@@ -6,6 +6,7 @@ from fixtures import datasets
 
 collect_ignore = ["cluster"]  # `make test-ray` runs these, cut off from the network.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # As the command does, before torch loads.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Exporters import ONNX Runtime too.
 
 
 @pytest.fixture(scope="session", autouse=True)

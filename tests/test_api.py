@@ -97,7 +97,7 @@ def test_a_plan_keeps_the_images_that_a_fix_keeps(audited, tmp_path):
 def test_the_reprs_are_short(audited):
     check = audited["data/split-leakage"]
     assert repr(check).startswith("<Check data/split-leakage, failed, 1 finding: '2 of ")
-    assert repr(check.findings[0]).startswith("<Finding 'pictures', failed, 2 images: '2 of ")
+    assert repr(check.findings[0]).startswith("<Finding 'pictures', failed, 4 images: '2 of ")
     assert "failed data/split-leakage: 2 of " in repr(audited)
     assert max(len(repr(one)) for one in (audited, check, check.findings[0])) < 400
     with pytest.raises(KeyError, match="it has data/duplicates"):

@@ -49,7 +49,8 @@ def take_decisions(
     known = {target.name: target for target in targets}
     for row, decision in placed.items():
         item = items[row]
-        item.kept, item.held, item.distinct = True, decision.action == "keep", decision.distinct
+        item.kept, item.distinct = True, decision.distinct
+        item.held = decision.action == "keep" or decision.held
         if decision.action == "drop" and item.stays:
             item.leave_out("your decision", "dropped in the review")
         for name, labels in decision.labels.items() if decision.action == "relabel" else ():
@@ -172,9 +173,18 @@ def left_by_keeping(items: Sequence[Item]) -> Iterator[str]:
         and items[item.later_copy].picture != item.picture
     ]
     for copies in (*grouped(items, lambda item: item.picture), *later):
-        if any(item.kept for item in copies) and not all(item.distinct for item in copies):
-            paths = wording.listing(item.path for item in copies)
-            if len({item.split for item in copies}) > 1:
+        paths, crosses = (
+            wording.listing(one.path for one in copies),
+            len({one.split for one in copies}) > 1,
+        )
+        if all(item.distinct for item in copies):
+            if crosses:
+                yield (
+                    f"You called {paths} different, so they stay. They match so closely that the "
+                    "next audit fails them as a leak, unless you `audit accept` that."
+                )
+        elif any(item.kept for item in copies):
+            if crosses:
                 yield f"As you decided, a leak remains: {paths} are one picture, in two splits."
             if len({repr(item.labels) for item in copies if item.labelled}) > 1:
                 yield (

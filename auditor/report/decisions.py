@@ -26,6 +26,7 @@ class Decision:
     action: str
     labels: dict[str, list[str]] = field(default_factory=dict)  # The new ones, by target.
     distinct: bool = False  # It is another picture than those that it was flagged with.
+    held: bool = False  # Relabelled, and also to stay if it is a copy.
 
     @property
     def confirms(self) -> bool:
@@ -36,7 +37,7 @@ class Decision:
         return self.action == "keep" or (self.action == "relabel" and is_same)
 
     def stored(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "distinct" or value}
+        return {name: value for name, value in vars(self).items() if value is not False}
 
     def __str__(self) -> str:
         if self.action != "relabel":

@@ -1,6 +1,7 @@
 """Brings several people's decisions together, from our own files, tables and labelling tools."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -35,34 +36,35 @@ class Images:
 
 def merged(files: Sequence[Path], images: Images) -> tuple[dict[int, Decision], list[Decision]]:
     """The decision for each row, and those whose image is gone. Raises where two files disagree."""
-    placed, source, lost, conflicts = dict[int, Decision](), dict[int, Path](), [], []
+    placed, source, conflicts = dict[int, Decision](), dict[int, str](), dict[int, str]()
+    lost: list[Decision] = []
     for file in {file.resolve(): file for file in files}.values():
         own, gone = images.place(
             read_decisions(file) if _is_ours(file) else list(_of_table(file, images))
         )
-        lost += gone
+        lost, name = lost + gone, os.path.relpath(file)
         for row, one in own.items():
             if both := _both(placed.get(row, one), one):
-                placed[row], source[row] = both, source.get(row, file)
+                placed[row], source[row] = both, source.get(row, name)
             else:
-                conflicts.append(
-                    f"{images.paths[row]} ({source[row]} says {placed[row]}, and {file} says {one})"
+                conflicts[row] = (
+                    f"{images.paths[row]} ({source[row]} says {placed[row]}, and {name} says {one})"
                 )
     if conflicts:
         raise AuditError(
             f"The decisions conflict on {wording.count(len(conflicts), 'image')}: "
-            f"{wording.listing(conflicts, 10)}; remove one decision of each pair."
+            f"{wording.listing(conflicts.values(), 10)}; remove one decision of each pair."
         )
     return placed, lost
 
 
 def _both(first: Decision, second: Decision) -> Decision | None:
     if first.confirms and second.confirms:
-        return max(first, second, key=lambda one: (one.distinct, one.action == "keep"))
+        return max(first, second, key=lambda one: (one.distinct, one.action == "keep", one.held))
     shared = first.labels.keys() & second.labels.keys()
     agree = all(set(first.labels[name]) == set(second.labels[name]) for name in shared)
     return (
-        replace(first, labels=first.labels | second.labels)
+        replace(first, labels=first.labels | second.labels, held=first.held or second.held)
         if agree and first.action == second.action
         else None
     )

@@ -45,12 +45,14 @@ def review_queue(results: Results, most: int | None = None) -> Queue:
         key=lambda n: (findings[n].accepted, findings[n].remedy is Remedy.AUDIT_FIX),
     )
     cases = dict.fromkeys(case for n in order for case in by_finding[n])
-    flagged = {row for finding in findings for row in finding.rows if readable[row]}
+    flagged = {row for one in findings if one.needs_review for row in one.rows if readable[row]}
     return Queue(list(cases), by_finding, len(flagged))
 
 
 def _cases(finding: Finding) -> list[Case]:
     """Both ends of a large group are shown, since its splits and labels are in order."""
+    if not finding.needs_review:
+        return []
     group_of: dict[int, Case] = {}
     for group in finding.groups:
         ends = dict.fromkeys(
@@ -60,5 +62,13 @@ def _cases(finding: Finding) -> list[Case]:
     return list(dict.fromkeys(group_of.get(row, (row,)) for row in map(int, finding.rows)))
 
 
-def reason_for(finding: Finding, row: int) -> str:
-    return finding.reasons.get(row, finding.message)
+def reasons_of(finding: Finding) -> dict[int, str]:
+    """Each row's own, where it has one. That of a copy names what it matches."""
+    paths, found = dict(zip(map(int, finding.rows), finding.samples, strict=False)), {}
+    for group in finding.groups:
+        for row in group:
+            other = group[0] if row != group[0] else group[-1]
+            if other != row and other in paths:
+                more = f" and {len(group) - 2:,} more" * (len(group) > 2)
+                found[int(row)] = f"It matches {paths[other]}{more}."
+    return found | dict(finding.reasons)

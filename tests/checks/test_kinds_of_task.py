@@ -3,7 +3,7 @@ import math
 import pytest
 
 from fixtures import datasets
-from fixtures.audits import flagged, kinds, run_check, run_report
+from fixtures.audits import flagged, kinds, later_side, run_check, run_report
 from fixtures.tables import as_csv, lay
 
 FIRST, SECOND, THIRD = datasets.CLASSES
@@ -42,7 +42,7 @@ def test_a_group_on_both_sides_fails(data):
         data, ["label", "patient"], lambda n, kind: [kind, "p" if n in (0, 30) else n]
     )
     result = run_check("data/split-leakage", data, group_column="patient")
-    assert (kinds(result), flagged(result)) == ({"groups": "failed"}, {paths[0]})
+    assert (kinds(result), later_side(result)) == ({"groups": "failed"}, {paths[0]})
 
 
 def test_tiny_classes_are_named_as_unassessed(tmp_path):

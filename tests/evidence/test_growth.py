@@ -19,7 +19,7 @@ from auditor.inputs.tables.match_files import Namesakes
 from auditor.progress import Progress
 from auditor.run_checks import measure
 from fixtures import datasets
-from fixtures.audits import flagged, run_report
+from fixtures.audits import flagged, later_side, run_report
 from fixtures.cached import CachedSet
 
 
@@ -68,7 +68,7 @@ def test_a_quick_look_finds_what_a_close_one_does(data, tmp_path, monkeypatch):
         report = run_report("data/label-noise,data/split-leakage", data, look=look, device="cpu")
         assert report.run.look == taken
         assert flagged(report["data/label-noise"]) == set(wrong)
-        assert flagged(report["data/split-leakage"]) == set(leaked)
+        assert later_side(report["data/split-leakage"]) == set(leaked)
 
 
 def test_an_audit_keeps_to_the_look_of_its_baseline(data, tmp_path, monkeypatch):

@@ -110,10 +110,11 @@ def check(
     findings = []
     if len(flagged):
         copies = f" ({len(rows):,} files, counting copies)" * (len(rows) > len(flagged))
+        is_likely = np.median(wrong[flagged]) >= 0.5
+        verb = f"{wording.are(len(flagged))} probably" if is_likely else "may be"
         message = (
             f"{len(flagged):,} of {total:,} {'distinct ' * (len(assessed) > total)}images{copies} "
-            f"{wording.are(len(flagged))} probably mislabelled. The estimated label error rate is "
-            f"{wording.percent(rate)}."
+            f"{verb} mislabelled. The estimated label error rate is {wording.percent(rate)}."
         )
         held_out = assessed[samples.splits[assessed] != "train"]
         error_rate = float(chance[held_out].mean()) if len(held_out) else rate

@@ -112,6 +112,7 @@ def _shifted(samples: Samples, folders: ClassFolders) -> Iterator[Finding]:
             "                    for path, index in held_out.samples]",
             rows,
             exhibits=[Table("Class indices that differ", columns, sorted(lines))],
+            needs_review=False,
         )
 
 

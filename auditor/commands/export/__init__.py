@@ -7,13 +7,15 @@ from pathlib import Path
 from auditor import wording
 from auditor.commands.export.tools import TOOLS, Task
 from auditor.commands.fix.writing import check_target
+from auditor.constants import REVIEW
 from auditor.errors import AuditError
 from auditor.inputs.files import content_hash, open_tree
 from auditor.inputs.images.decoding import strict_pillow
 from auditor.inputs.tables.path_labels import mark_of
 from auditor.report import Report
 from auditor.report.destination import free_folder
-from auditor.report.queue import reason_for, review_queue
+from auditor.report.merging import Images, merged
+from auditor.report.queue import reasons_of, review_queue
 from auditor.report.source import Source, for_browser, open_images
 from auditor.report.text import printable
 from auditor.system.permissions import denied_bits
@@ -27,7 +29,8 @@ def export(report: Report, tool: str, out: Path | None, is_production: bool) -> 
     source, tasks = _to_label(report) if is_production else _suspects(report)
     if not tasks:
         raise AuditError(
-            f"That report has no {'image left to label' if is_production else 'flagged image'}."
+            "That report has no "
+            f"{'image left to label' if is_production else 'flagged image left to decide'}."
         )
     out = out or free_folder(Path(f"{report.name}-{tool}"))
     check_target(out, source)
@@ -68,8 +71,11 @@ def _suspects(report: Report) -> tuple[Source, list[Task]]:
     table, target = report.samples, report.dataset.targets[0]
     reasons: dict[int, list[str]] = {}
     for _, finding in report.ranked_findings():
+        own = reasons_of(finding)
         for row in finding.rows:
-            reasons.setdefault(int(row), []).append(reason_for(finding, int(row)))
+            reasons.setdefault(int(row), []).append(own.get(int(row), finding.message))
+    review = report.saved_to and report.saved_to.with_name(REVIEW)
+    decided = merged([review], Images.of(report))[0] if review and review.exists() else {}
     tasks = [
         Task(
             table["path"][row],
@@ -79,6 +85,7 @@ def _suspects(report: Report) -> tuple[Source, list[Task]]:
             is_prediction=False,
         )
         for row in review_queue(report, len(table)).rows
+        if row not in decided
     ]
     return open_images(report, None), tasks
 

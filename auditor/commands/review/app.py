@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +10,7 @@ from flask import Flask, Response, abort, request
 
 from auditor.commands.review.browsing import Browsing
 from auditor.commands.review.ledger import Ledger, Overtaken
-from auditor.constants import PAGE
+from auditor.constants import JSON, PAGE
 from auditor.errors import AuditError
 from auditor.report import Report
 from auditor.report.decisions import Decision, parse_decisions
@@ -37,6 +38,13 @@ def make_app(report: Report, source: Source, ledger: Ledger, token: str) -> Flas
     )
     folder, table = ledger.file.parent, report.samples
     page = render_page(report, folder, Served(token, browsing.offers()))
+
+    def edition() -> int:
+        with suppress(OSError):
+            return (folder / JSON).stat().st_mtime_ns
+        return 0
+
+    first_edition = edition()
 
     @app.before_request
     def guard() -> None:
@@ -93,6 +101,7 @@ def make_app(report: Report, source: Source, ledger: Ledger, token: str) -> Flas
         is_known = version == request.args.get("version")
         return {
             "version": version,
+            "outdated": edition() != first_edition,
             "decisions": None if is_known else [one.stored() for one in found],
         }
 

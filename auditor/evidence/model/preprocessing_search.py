@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from auditor.evidence.model.network import Network
     from auditor.inputs.models.transforms import Transform
 
-IMAGES, CLASSES = 32, 8
+IMAGES, CLASSES, GOOD_FIT = 32, 8, 0.75
 NORMALIZATIONS = (
     IMAGENET,
     ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5)),
@@ -27,6 +27,7 @@ NORMALIZATIONS = (
 SIZES = (32, 64, 96, 128, 160, 192, 224, 256, 320, 384)
 CROPS = (0.875, 1.0, 0.0)
 BATCH_NORM_AGREES, CLEARLY = 0.4, 0.3
+MOST_SPREAD = 100  # No loss drives logits further apart, but pixels of the wrong scale do.
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Trial:
     loss: float
     accuracy: float
     gap: float | None
+    spread: float  # Of an image's logits.
 
 
 def search(
@@ -78,7 +80,17 @@ def search(
             best = best_of([best, replace(best, size=size)])
             if size > 1.3 * best.size and isinstance(trials[best], Trial):
                 break
+
+    def usual_unless_clearly_worse(usual: Preprocessing, by: float = CLEARLY) -> Preprocessing:
+        return best if _badness(trials[best]) < _badness(trials[best_of([usual])]) - by else usual
+
+    found = trials[best]
+    if not config.size and isinstance(found, Trial) and found.accuracy < GOOD_FIT:
+        # So few images of so weak a model favour a size by chance.
+        best = usual_unless_clearly_worse(replace(best, size=start.size))
     best = best_of([best, *(replace(best, crop=crop) for crop in CROPS)])
+    if best.size == own_side:  # Nobody crops images that have the network's size.
+        best = usual_unless_clearly_worse(replace(best, crop=1.0), 2 * CLEARLY)
     # Many normalize by their dataset's own statistics, which a sample only comes near.
     theirs = best_of([replace(best, mean=own[0], std=own[1])]) if not stated else best
     best = theirs if _badness(trials[theirs]) < _badness(trials[best]) - CLEARLY else best
@@ -88,13 +100,14 @@ def search(
             f"{network.name} runs at no size that was tried ({wording.first_line(found)}); give "
             "your evaluation transform with --transform module:name."
         )
-    needed = 0.75 if found.gap is None else 0.0 if found.gap <= BATCH_NORM_AGREES else 0.9
+    needed = GOOD_FIT if found.gap is None else 0.0 if found.gap <= BATCH_NORM_AGREES else 0.9
     if found.accuracy < needed and not (stated and config.size):
         raise AuditError(
             f"No usual preprocessing fits: at best, {network.name} gets "
-            f"{wording.percent(found.accuracy)} of {len(rows)} training images right. If it is "
-            f"no better than that, confirm the best fit with `{_as_options(best)}`; otherwise give "
-            "your evaluation transform with --transform module:name."
+            f"{wording.percent(found.accuracy)} of {len(rows)} training images right. If it is no "
+            f"better than that, confirm the best fit with `{_as_options(best)}`, or with the size "
+            "that it was trained at; otherwise give your evaluation transform with --transform "
+            "module:name."
         )
     return best
 
@@ -125,7 +138,10 @@ def _badness(trial: Trial | Exception) -> float:
     """A model can be sure of its training images under wrong preprocessing, but BatchNorm knows."""
     if isinstance(trial, Exception):
         return np.inf
-    return float(np.log(trial.loss + 0.02) + 2 * max((trial.gap or 0) - BATCH_NORM_AGREES / 2, 0))
+    unusual = max((trial.gap or 0) - BATCH_NORM_AGREES / 2, 0) + np.log(
+        max(trial.spread / MOST_SPREAD, 1)
+    )
+    return float(np.log(trial.loss + 0.02) + 2 * unusual)
 
 
 def _training_rows(samples: Samples, scan: Scan, seed: int) -> np.ndarray:
@@ -156,4 +172,5 @@ def _try(network: "Network", batch: np.ndarray, rows: np.ndarray) -> Trial:
 
     loss = task.mean_loss(logits, labels)
     accuracy = task.correct(task.decide(task.probabilities(logits)), labels).mean()
-    return Trial(float(loss), float(accuracy), network.batch_norm_gap(batch[::2]))
+    spread = float(np.median(np.ptp(logits, axis=1)))
+    return Trial(float(loss), float(accuracy), network.batch_norm_gap(batch[::2]), spread)

@@ -76,8 +76,11 @@ def _label_column(names: Iterable[str], table: str) -> str:
     return column
 
 
-def _named(grid: Grid, paths: Sequence[str]) -> Iterator[Row]:
-    listing = list_images(grid, FileIndex(sorted(set(paths))))
+def _named(grid: Grid, paths: Sequence[str]) -> Iterable[Row]:
+    listing, as_written = list_images(grid, FileIndex(sorted(set(paths)))), _as_written(grid, paths)
+    exact = sum(exists for _, exists, _ in as_written)
+    if exact and exact >= sum(entry.exists for entry in (listing.entries if listing else ())):
+        return as_written
     if listing is None:
         raise AuditError(
             f"No column of {grid.name} names these images, such as {paths[0]}; give a path,label "
@@ -85,6 +88,18 @@ def _named(grid: Grid, paths: Sequence[str]) -> Iterator[Row]:
         )
     column = _label_column(listing.entries[0].cells, grid.name)
     return ((entry.path, entry.exists, entry.cells[column]) for entry in listing.entries)
+
+
+def _as_written(grid: Grid, paths: Sequence[str]) -> list[Row]:
+    """A few rows are too few to guess the columns from."""
+    header, *rows = [grid.header, *grid.rows] if grid.header else grid.rows or [[]]
+    known, names = set(paths), list(map(plain, header))
+    records = [dict(zip(names, row, strict=False)) for row in rows]
+    return [
+        (one["path"], one["path"] in known, one["label"].strip())
+        for one in records
+        if {"path", "label"} <= one.keys()
+    ]
 
 
 def _marked(
@@ -106,13 +121,14 @@ def _marked(
 
 
 def _tags(data: bytes) -> dict[str, str]:
-    """In FiftyOne, people tag the samples."""
+    """In FiftyOne, people tag the samples, or their one label."""
     return {
         mark[0]: word
         for sample in json.loads(data).get("samples", ())
         if (mark := MARK.search(sample["filepath"]))
+        for tagged in (sample.get("label"), sample)
         for word in (KEEP, DROP)
-        if word.strip("()") in (sample.get("tags") or ())
+        if isinstance(tagged, dict) and word.strip("()") in (tagged.get("tags") or ())
     }
 
 

@@ -29,6 +29,7 @@ _FINDING_KEYS = (
     "subjects",
     "drifts",
     "resplits",
+    "needs_review",
 )
 _BASELINE_KEYS = ("accepted", "note", "size", "keys", "near_keys")
 

@@ -11,7 +11,7 @@ from auditor.constants import DECISIONS_VERSION
 from auditor.exhibits import Scatter
 from auditor.report.html.pictures import Pictures
 from auditor.report.html.place import Served
-from auditor.report.queue import PICTURED_MEMBERS, Queue
+from auditor.report.queue import PICTURED_MEMBERS, Queue, reasons_of
 from auditor.results import Results, TargetSummary
 
 MOST_NEIGHBOURS = 5
@@ -62,7 +62,8 @@ def page_data(
 
 class ImageRecords:
     def __init__(self, results: Results) -> None:
-        self._results, self._findings = results, [one for _, one in results.ranked_findings()]
+        self._results = results
+        self._reasons = [reasons_of(one) for _, one in results.ranked_findings()]
         self._flagged_by, table = _flagged_by(results), results.samples
         self._copies = Counter(zip(table.get("content_hash", ()), table["label"], strict=False))
 
@@ -88,15 +89,13 @@ class ImageRecords:
             "split": record["split"],
             "prediction": record["prediction"] or "",
             "confidence": None if pd.isna(confidence) else round(confidence, 3),
-            "chance": None if pd.isna(chance) else round(chance, 3),
+            "chance": None if pd.isna(chance) else round(chance, 5),
             "labels": [record.get(f"target:{target.name}") or [] for target in dataset.targets],
             "suggested": [
                 _classes(record.get(f"suggested_label{dataset.ending(target)}"), target)
                 for target in dataset.targets
             ],
-            "reasons": [
-                [n, self._findings[n].reasons.get(row, "")] for n in self._flagged_by.get(row, ())
-            ],
+            "reasons": [[n, self._reasons[n].get(row, "")] for n in self._flagged_by.get(row, ())],
         }
 
 

@@ -111,7 +111,7 @@ def test_a_duplicate_of_a_training_image_fails():
     outcome = find_leaks(exact=[(0, VAL)], near=pairs(2, 1, TEST))
     (finding,) = outcome.findings
     assert (finding.kind, finding.status, finding.remedy) == ("pictures", "failed", "audit-fix")
-    assert rows_of(outcome, "pictures") == [VAL, TEST, TEST + 1]
+    assert rows_of(outcome, "pictures") == [VAL, TEST, TEST + 1, 0, 1, 2]
     assert finding.message == (
         "1 of 50 val images (2.0%) and 2 of 50 test images (4.0%) are also in train: "
         "1 exact duplicate and 2 near-duplicates."
@@ -156,7 +156,7 @@ def test_shared_scenes_warn_from_two_percent_and_a_possible_duplicate_always(ali
 def test_an_image_in_val_and_test_only_warns(how, remedy):
     outcome = find_leaks(**{how: pairs(2, VAL, TEST)})
     assert (kinds(outcome), outcome.findings[0].remedy) == ({"val_to_test": "warned"}, remedy)
-    assert rows_of(outcome, "val_to_test") == [TEST, TEST + 1]
+    assert rows_of(outcome, "val_to_test") == [TEST, TEST + 1, VAL, VAL + 1]
 
 
 @pytest.mark.parametrize("shared", [("train", "val"), ("train", "test"), ("val", "test")])
@@ -164,7 +164,7 @@ def test_a_group_in_two_splits_fails_and_is_not_named(shared):
     outcome = find_leaks(with_patients(lambda s, row: "Jane Doe" if s in shared else f"p{row}"))
     (finding,) = outcome.findings
     assert (finding.kind, finding.status, outcome.unchecked) == ("groups", "failed", "")
-    assert list(SPLIT.splits[finding.rows]) == [shared[1]] * 50
+    assert list(SPLIT.splits[finding.rows]) == [*[shared[1]] * 50, shared[0]]
     assert f"a patient that is also in {shared[0]} (1 group)" in finding.message
     assert outcome.summary == "Of 100 held-out images, 50 have a patient that is in another split."
     assert "jane" not in repr(vars(finding)).lower()

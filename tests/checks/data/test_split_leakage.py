@@ -6,7 +6,7 @@ from auditor.commands.demo.pictures import draw
 from auditor.compute import knn
 from auditor.evidence.duplicates.copies import Copies
 from fixtures import datasets, lookalikes
-from fixtures.audits import flagged, kinds, run_check, run_report
+from fixtures.audits import flagged, kinds, later_side, run_check, run_report
 
 CHECK = "data/split-leakage"
 FEW = {"train": 4, "val": 2, "test": 2}
@@ -20,7 +20,8 @@ def test_the_held_out_copies_get_the_flag(data):
         leaked += datasets.leak(data, label=label, edit=edit)
     result = run_check(CHECK, data)
     assert kinds(result) == {"pictures": "failed"}
-    assert flagged(result) == set(leaked)
+    assert later_side(result) == set(leaked)
+    assert len([path for path in flagged(result) if path.startswith("train/")]) == len(leaked) - 1
     assert {"accuracy_with", "accuracy_without"} <= set(result.metrics)
 
 
@@ -41,7 +42,7 @@ def test_a_true_copy_among_look_alikes_fails(tmp_path):
     data = lookalikes.rig(tmp_path, lookalikes.form, {"train": 12, "val": 4})
     copy = datasets.copy(data, "train/plain/000.jpg", "val/plain/copy.jpg", "flipped")
     result = run_check(CHECK, data)
-    assert (result.status, flagged(result, "pictures")) == ("failed", {copy})
+    assert (result.status, later_side(result, "pictures")) == ("failed", {copy})
 
 
 @pytest.mark.parametrize(
@@ -52,7 +53,7 @@ def test_a_single_possible_copy_warns(data, earlier, found):
     ImageDraw.Draw(picture).text((10, 10), "(c) 2020", "black")
     picture.save(data / f"test/{FIRST}/stamped.jpg")
     result = run_check(CHECK, data, thresholds={CHECK: {"scene_share": 0.5}})
-    assert (kinds(result), flagged(result)) == (found, {f"test/{FIRST}/stamped.jpg"})
+    assert (kinds(result), later_side(result)) == (found, {f"test/{FIRST}/stamped.jpg"})
     assert result.summary.startswith("Of 49 held-out images, 1 has a")
 
 
@@ -63,7 +64,7 @@ def test_a_still_camera_fails_however_many_its_frames(tmp_path, monkeypatch, fra
     lookalikes.burst(data, f"train/{FIRST}", SCENE, frames)
     leaked = lookalikes.burst(data, f"val/{FIRST}", SCENE, frames, shift=2)
     result = run_check(CHECK, data)
-    assert (kinds(result), flagged(result)) == ({"pictures": "failed"}, set(leaked))
+    assert (kinds(result), later_side(result)) == ({"pictures": "failed"}, set(leaked))
     assert f"Remove the {frames} copies" in result.findings[0].fix
 
 
@@ -72,7 +73,7 @@ def test_a_still_camera_in_val_and_test_warns(tmp_path):
     lookalikes.burst(data, f"val/{FIRST}", SCENE, 12)
     leaked = lookalikes.burst(data, f"test/{FIRST}", SCENE, 12, shift=2)
     result = run_check(CHECK, data)
-    assert (kinds(result), flagged(result)) == ({"val_to_test": "warned"}, set(leaked))
+    assert (kinds(result), later_side(result)) == ({"val_to_test": "warned"}, set(leaked))
 
 
 def test_a_still_camera_warns_where_something_moves(tmp_path):
@@ -84,7 +85,7 @@ def test_a_still_camera_warns_where_something_moves(tmp_path):
         lookalikes.shot(frame, rng, shift=(shift, 0)).save(data / split / FIRST / f"{number}.png")
     result = run_check(CHECK, data)
     assert kinds(result) == {"scenes": "warned"}
-    assert flagged(result) == {f"val/{FIRST}/{number}.png" for number in range(1, 48, 2)}
+    assert later_side(result) == {f"val/{FIRST}/{number}.png" for number in range(1, 48, 2)}
 
 
 def test_shared_and_blank_groups_are_found_in_a_table_and_not_named(tmp_path):
@@ -97,7 +98,10 @@ def test_shared_and_blank_groups_are_found_in_a_table_and_not_named(tmp_path):
     (tmp_path / "labels.csv").write_text("\n".join(["path,label,split,patient", *lines]))
     result = run_check(CHECK, tmp_path, labels=tmp_path / "labels.csv", group_column="patient")
     assert kinds(result) == {"groups": "failed", "missing-groups": "warned"}
-    assert (flagged(result, "groups"), flagged(result, "missing-groups")) == ({in_val}, {blank})
+    assert (later_side(result, "groups"), later_side(result, "missing-groups")) == (
+        {in_val},
+        {blank},
+    )
     assert "jane" not in repr([vars(result), *map(vars, result.findings)]).lower()
     assert result.unchecked == ["leaks by patient"]
 
@@ -129,4 +133,4 @@ def test_copies_of_faint_pictures_fail(tmp_path):
         faint.save(data / f"train/{label}/faint_{number}.png")
         faint.save(data / (path := f"val/{label}/faint_{number}.jpg"), quality=70)
         copies.add(path)
-    assert flagged(run_check(CHECK, data), "pictures") == copies
+    assert later_side(run_check(CHECK, data), "pictures") == copies

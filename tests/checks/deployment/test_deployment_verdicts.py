@@ -41,7 +41,6 @@ def novel(scores, outliers_in_dataset=0):
     probabilities = np.array([(0.9, 0.1), *[(0.89, 0.11)] * 99])
     return novel_inputs.check(
         make_production(),
-        PETS.targets[0],
         outlier_scores,
         Embeddings(None, None, None, ""),
         make_model(),
@@ -133,7 +132,9 @@ def test_only_a_mild_corruption_of_a_trained_model_warns(given, status):
 
 def test_the_mildest_harmful_strength_is_named_with_its_augmentation():
     outcome = stress(blur=(0, 20, 50))
-    assert outcome.risk == "With moderate blur, the accuracy of your model falls from 100% to 80%."
+    assert outcome.risk == (
+        "With moderate blur, the accuracy of your model falls from 100% to 80% on a sample of 100."
+    )
     assert "GaussianBlur" in outcome.findings[0].code
     assert outcome.metrics["drop:strong blur"] == 0.5
 

@@ -1,5 +1,7 @@
 """What the checks that explain a model's errors conclude from evidence that is made by hand."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -75,7 +77,7 @@ def test_the_probe_tells_a_label_error_from_a_model_error(confidence, probe, ver
     outcome = confusions.check(DATA, mistakes)
     assert outcome.metrics["label_errors"] == (verdict == confusions.LABEL)
     assert outcome.metrics["model_errors"] == (verdict == confusions.MODEL)
-    assert outcome.exhibits[0].strips[0].caption == f"Predicted dog at {confidence:.0%}: {verdict}"
+    assert outcome.exhibits[-1].strips[0].caption == f"Predicted dog at {confidence:.0%}: {verdict}"
 
 
 def test_the_feature_map_only_shows():
@@ -136,7 +138,9 @@ def test_a_single_held_out_split_is_a_note():
     [(880, 43, {}), (880, 45, {"forgot": "warned"}), (20, 6, {}), (20, 7, {"forgot": "warned"})],
 )
 def test_forgetting_must_be_large_and_significant(images, lost, expected):
-    outcome = forgetting.check(before_and_after(images, [], DOGS[:lost]))
+    outcome = forgetting.check(
+        before_and_after(images, [], DOGS[:lost]), SimpleNamespace(name="resnet18")
+    )
     assert kinds(outcome) == expected
     assert all(finding.cost == pytest.approx(lost / images) for finding in outcome.findings)
 

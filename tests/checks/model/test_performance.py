@@ -84,7 +84,11 @@ def test_scores_on_training_images_warn_and_meet_no_minimum():
         (7, {"min_accuracy": 0.9}, ["min-accuracy"]),
         (6, {"min_recall": 0.7}, []),
         (7, {"min_recall": 0.7}, ["min-recall"]),
-        (20, {"min_accuracy": 0.9, "min_recall": 0.7}, ["min-accuracy", "min-recall"]),
+        (
+            20,
+            {"min_accuracy": 0.9, "min_recall": 0.7},
+            ["min-accuracy", "min-recall", "never-predicted"],
+        ),
     ],
 )
 def test_a_minimum_score(mistakes, gates, failed):

@@ -39,7 +39,8 @@ def test_a_sound_model_scores_as_in_scikit_learn_and_is_left_alone(healthy, mode
     assert found["balanced_accuracy"] == pytest.approx(
         metrics.balanced_accuracy_score(truth, guess)
     )
-    assert {check.status for check in report.checks} <= {"passed", "noted"}
+    others = {check.id for check in report.checks if check.status not in ("passed", "noted")}
+    assert others == {"model/by-column", "model/regression"} and not report.unchecked
 
 
 def test_the_preprocessing_is_inferred(healthy, tmp_path):
@@ -125,7 +126,7 @@ def test_a_wrong_label_is_told_from_a_model_error_with_grad_cam(data, model):
     datasets.mislabel(data, 2, f"test/{CLASSES[0]}", f"test/{CLASSES[1]}")
     result = run_check("model/confusions", data, model=model, transform=models.transform())
     assert result.metrics["label_errors"] == 2
-    assert result.exhibits[0].strips[0].tiles[1].caption.startswith("Grad-CAM")
+    assert result.exhibits[-1].strips[0].tiles[1].caption.startswith("Grad-CAM")
 
 
 def test_a_rate_that_wrecks_the_features_is_forgetting(healthy):

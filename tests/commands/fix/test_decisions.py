@@ -181,3 +181,25 @@ def test_reports_of_one_project_link_to_each_other(data):
     )
     assert '"../data/report.html"' in Path("reports/other & <b>/report.html").read_text()
     run_report("data/class-imbalance", data, out="reports/data")  # Its page still counts as ours.
+
+
+def test_a_table_of_two_rows_is_read_as_written(data, capsys):
+    run_report("data/duplicates", data, out="r")
+    Path("c.csv").write_text("path,label\ntrain/fish/train_000.jpg,house\nnope.jpg,(drop)\n")
+    assert main(["fix", "r", "--decisions", "c.csv"]) == 0
+    said = capsys.readouterr().out
+    assert written()["train/fish/train_000.jpg"] == "house"
+    assert "nope.jpg" in said and "fish/nope.jpg" not in said
+
+
+def test_an_export_names_the_match_and_leaves_out_what_is_decided(data):
+    copy = datasets.copy(data, "train/fish/train_000.jpg", "test/fish/a.jpg")
+    report = run_report("data/split-leakage", data, out="r")
+    decide(report, "r/decisions.json", drop=["train/fish/train_000.jpg"])
+    assert main(["export", "r", "--to", "fiftyone", "--out", "to"]) == 0
+    (sample,) = json.loads(Path("to/samples.json").read_text())["samples"]
+    assert sample["about"] == f"{copy}: It matches train/fish/train_000.jpg."
+    sample["label"]["tags"] = ["drop"]
+    Path("samples.json").write_text(json.dumps({"samples": [sample]}))
+    assert main(["fix", "r", "--decisions", "samples.json"]) == 0
+    assert copy not in written()

@@ -186,3 +186,17 @@ def test_browsing_and_deciding_for_a_selection(report, audited, opened):
         page.mouse.up()
         wait(page, "#browse-count", "in the lasso")
         assert 0 < int(page.inner_text("#browse-all").split()[-1]) < len(table)
+
+
+def test_keeping_all_spares_earlier_choices_and_a_new_audit_is_announced(report, audited, opened):
+    with reviewing(report) as url:
+        page = opened(url)
+        page.locator("#browse-tiles input").first.check()
+        page.click("#browse-drop")
+        page.get_by_text(f"Select all {len(audited.samples)}", exact=True).click()
+        page.click("#browse-keep")
+        wait(page, "#notice", "1 earlier choice stayed")
+        page.evaluate("choices.settled()")
+        assert sorted(saved(report).values()) == ["drop", *["keep"] * (len(audited.samples) - 1)]
+        (report / "report.json").touch()
+        wait(page, "#notice", "This report has been replaced")

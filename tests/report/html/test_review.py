@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from auditor import audit, cli, fix
 from auditor.report import queue
 from auditor.report.html.page import render_page
@@ -258,3 +260,30 @@ def test_on_a_phone_the_buttons_stay_put_and_on_paper_the_checks_show(show):
         page.emulate_media(media="print")
         assert "There is no test split." in page.inner_text("#checks")
         assert not page.locator(".filters").is_visible()
+
+
+@pytest.mark.parametrize(
+    ("key", "left"),
+    [("s", ["test/house/copy.jpg"]), ("k", ["test/house/copy.jpg", "train/house/train_000.jpg"])],
+)
+def test_a_choice_for_a_group_leaves_a_members_new_label(browser, data, tmp_path, key, left):
+    datasets.copy(data, "train/fish/train_000.jpg", "test/fish/copy.jpg")
+    (data / "train/house/train_000.jpg").unlink()
+    report = audit(data, select="data/split-leakage", out=tmp_path / "report")
+    with visit(browser, report.saved_to) as seen:
+        seen.page.evaluate(
+            "choices.set([...IMAGES.values()].filter(({split}) => split == 'train')"
+            ".map((image) => [image, deciding.relabelled(image, [[0, ['house']]])]))"
+        )
+        seen.page.click("#suspects [data-review]")
+        press(seen.page, key)
+        export(seen.page, tmp_path)
+    fix(report, fixed := tmp_path / "fixed", decisions=tmp_path / "decisions.json")
+    picture = (data / "test/fish/copy.jpg").read_bytes()
+    assert [p for p in datasets.pictures(fixed) if (fixed / p).read_bytes() == picture] == left
+
+
+def test_images_of_a_shifted_class_index_are_not_offered_for_review(data):
+    datasets.copy(data, "train/fish/train_000.jpg", "train/aardvark/000.jpg")
+    report = audit(data, select="data/loader-mismatch")
+    assert len(report.checks[0].findings[0].rows) and not queue.review_queue(report).cases

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from auditor import wording
 from auditor.errors import AuditError
 from auditor.inputs.models.preprocessing import with_channels
 
@@ -14,9 +15,10 @@ class Exported(ABC):
     def __init__(self, files: list[Path], inputs: Sequence[Sequence[object]]) -> None:
         """A dimension of the inputs' shapes that is no number may have any size."""
         if [len(shape) for shape in inputs] != [4]:
+            shapes = wording.listing(str(list(shape)) for shape in inputs)
             raise AuditError(
-                f"{files[0]} does not take one batch of images and nothing else; export it so, or "
-                "give a prediction function with --model."
+                f"{files[0]} takes {shapes}, and not one batch of images with four dimensions; "
+                "export it so, or give a prediction function with --model."
             )
         self.files = files
         self._batch, *rest = (n if isinstance(n, int) and n > 0 else None for n in inputs[0])

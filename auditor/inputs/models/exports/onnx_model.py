@@ -8,6 +8,7 @@ import numpy as np
 from auditor import wording
 from auditor.errors import AuditError
 from auditor.inputs.models.exports._base import Exported
+from auditor.system.onnx_runtime import session
 
 TYPES = {"tensor(float16)": np.float16, "tensor(double)": np.float64, "tensor(uint8)": np.uint8}
 # How protobuf writes the name of a file that holds weights; a byte gives the name's length.
@@ -16,19 +17,12 @@ BESIDE = re.compile(rb"\n\x08location\x12([\x01-\x7f])(?=(.{1,127}))", re.DOTALL
 
 class OnnxModel(Exported):
     def __init__(self, path: Path) -> None:
-        try:
-            import onnxruntime
-        except ImportError:
-            raise AuditError(
-                f"Running {path.name} needs ONNX Runtime; `pip install onnxruntime`."
-            ) from None
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4  # Its errors are raised too.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+
         try:
             names = {name[: ord(size)].decode() for size, name in BESIDE.findall(path.read_bytes())}
-            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+            self._session = session(path)
+        except AuditError:
+            raise
         except Exception as error:  # Its own have no common base.
             raise AuditError(
                 f"Cannot load {path} ({wording.first_line(error)}); export it again, and keep any "

@@ -70,7 +70,12 @@ const browse = DATA.served && (() => {
     const chosen = [...selected];
     selected = new Set();
     byId("browse-picker").hidden = true;
-    choices.set((await loadImages(chosen)).map((image) => [image, choose(image)]));
+    const images = await loadImages(chosen);
+    const open = images.filter((image) => !choices.of(image));
+    // "Select all, keep" means the rest.
+    choices.set((open.length ? open : images).map((image) => [image, choose(image)]));
+    const spared = open.length && images.length - open.length;
+    if (spared) tell(`${counted(spared, "earlier choice")} stayed`, "To change those, select only images that have a choice.");
   }
 
   function pick() {

@@ -7,6 +7,7 @@ const choices = (() => {
   let version = "";
   let saving = Promise.resolve();
   let unsaved = 0;
+  let isOutdated = false;
 
   const announce = () => document.dispatchEvent(new Event("choices"));
   const every = () => [...byHash.values()].flat();
@@ -32,6 +33,8 @@ const choices = (() => {
 
   async function fetchAll() {
     const found = await ask("decisions", null, `&version=${encodeURIComponent(version)}`);
+    if (found.outdated && !isOutdated) tell("This report has been replaced", "Your choices are still saved. To see the new audit, start audit review again.");
+    isOutdated = found.outdated;
     if (!found.decisions || unsaved) return;
     version = found.version;
     replaceAll(found.decisions);

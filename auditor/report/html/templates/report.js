@@ -39,9 +39,11 @@ if (!DATA.served) {
   byId("project").hidden = !path.endsWith(`/${byId("project").dataset.own}/report.html`);
 }
 
-addEventListener("beforeprint", () => {
+function loadAllPictures() {
   for (const image of document.images) image.loading = "eager";
-});
+}
+addEventListener("beforeprint", loadAllPictures);
+if (DATA.served) setTimeout(loadAllPictures, 2000); // Printing does not wait for a server.
 
 for (const button of document.querySelectorAll("button.copy")) {
   button.addEventListener("click", async () => {

@@ -9,7 +9,14 @@ const viewer = (() => {
   let actions = []; // Each a key, its words, and what it does; one that does nothing is disabled.
 
   const imagesOf = (rows) => rows.map((row) => IMAGES.get(row));
-  const isDecided = (rows) => imagesOf(rows).some((image) => image && choices.of(image));
+  // A member's new label does not settle whether its copies stay.
+  const settles = (choice) => choice && (choice.action !== "relabel" || choice.held);
+  function isDecided(rows) {
+    const images = imagesOf(rows);
+    const made = images.map((image) => image && choices.of(image));
+    const isConflict = new Set(images.map((image) => JSON.stringify(image?.labels))).size > 1;
+    return made.some(rows.length === 1 || isConflict ? Boolean : settles);
+  }
 
   function go(step) {
     place = Math.max(0, Math.min(cases.length === 1 ? 0 : cases.length, place + step));
@@ -84,7 +91,7 @@ const viewer = (() => {
     const rest = `This list has ${thousands(offered)} of ${thousands(DATA.flagged)} flagged images. ${DATA.served ? "Browse" : "audit review"} has them all.`;
     return [
       make("h3", "", left ? `That was the last one; you skipped ${thousands(left)}.` : "All done."),
-      make("p", "", `${DATA.served ? "Now" : "Export your decisions, and"} audit fix will apply them to a copy of the dataset.`),
+      make("p", "", left < cases.length && `${DATA.served ? "Now" : "Export your decisions, and"} audit fix will apply them to a copy of the dataset.`),
       make("p", "note", DATA.flagged > offered && rest),
     ];
   }
@@ -125,7 +132,7 @@ const viewer = (() => {
     }
     const images = imagesOf(rows);
     const offers = () => deciding.forGroup(images).map(([key, name, chosen]) => [key, name, chosen && (() => decide(chosen))]);
-    const clear = ["backspace", "Clear", isDecided(rows) && (() => decide(images.map((image) => [image, null]), 0))];
+    const clear = ["backspace", "Clear", images.some(choices.of) && (() => decide(images.map((image) => [image, null]), 0))];
     const next = ["arrowright", isDecided(rows) ? "Next" : "Skip", cases.length > 1 && (() => go(1))];
     const canDecide = DATA.targets.length && images[0].hash;
     const own = canDecide ? (rows.length > 1 ? offers() : forImage(images[0])) : [];
