@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from pathlib import Path
@@ -12,6 +12,8 @@ import numpy as np
 
 from auditor import registry, wording
 from auditor.checks import custom
+from auditor.compute.products import multiplying_on
+from auditor.config import Config
 from auditor.errors import AuditError, NotApplicable, Unavailable
 from auditor.evidence.store import Store
 from auditor.inputs.samples import Samples, Target
@@ -78,12 +80,12 @@ def _run_all(
         checks = [check for check in checks if "samples" not in needs[check.id]]
         return [_run_one(check, store, False, columns) for check in checks]
     # Anything that the user may have mistyped is tried before the long passes.
+    config, usual = store.get("config"), Config()
     for name in (
-        "device",
+        *(name for name in ("device", *MODELS) if getattr(config, name) != getattr(usual, name)),
         "deploy_files",
         "deploy_labels",
         "user_transform",
-        *MODELS,
         "network",
         "export_network",
         "table_columns",
@@ -92,11 +94,17 @@ def _run_all(
             store.get(name)
     store.get("scan")
     results = {}
-    for check in sorted(checks, key=lambda check: not needs[check.id].isdisjoint(MODELS)):
+    for check in (check for check in checks if needs[check.id].isdisjoint(MODELS)):
         results[check.id] = _run_one(check, store, "target" in needs[check.id], columns)
-        if needs[check.id].isdisjoint(MODELS):
-            store.get("progress").early(results[check.id])
-    if not store.get("config").is_trained:
+        store.get("progress").early(results[check.id])
+    rest = [check for check in checks if check.id not in results]
+    is_on_gpu = (
+        any("device" in needs[check.id] for check in rest) and not store.get("device").is_cpu
+    )
+    with multiplying_on(store.get("device").name) if is_on_gpu else nullcontext():
+        for check in rest:
+            results[check.id] = _run_one(check, store, "target" in needs[check.id], columns)
+    if not config.is_trained:
         return [results[check.id] for check in checks]
     for check in checks:
         is_stock = "backbone" in needs[check.id] and "network" not in needs[check.id]

@@ -33,6 +33,7 @@ def cleanlab_on(features, names):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--fine-tune", action="store_true", help="only that, on the aggregate")
+    arguments.add_argument("--no-peers", action="store_true")
     given = arguments.parse_args()
     root = given.data / "cifar10n"
     store = evidence(root, label_column="clean")
@@ -45,15 +46,16 @@ def main():
         figures = average_precision_score(wrong, score), f1_score(wrong, flags)
         print("Average precision {:.3f}, F1 {:.3f}".format(*figures))
         return
-    resnet, (cache, progress) = store.get("backbone"), map(store.get, ("cache", "progress"))
-    encoder = Encoder(resnet, resnet.preprocessing, Device("cpu", "float32"), cache)
-    theirs = unit(encoder.rows(store.get("scan"), np.arange(len(truth)), "", progress))
-    own = evidence(root, label_column="clean", look="close").get("embeddings").vectors
-    methods = {
-        "vision-auditor": lambda column: ours(root, column),
-        "cleanlab on DINOv2 at 168 px": lambda column: cleanlab_on(own, truth[column]),
-        "cleanlab on ResNet-50": lambda column: cleanlab_on(theirs, truth[column]),
-    }
+    methods = {"vision-auditor": lambda column: ours(root, column)}
+    if not given.no_peers:
+        resnet, (cache, progress) = store.get("backbone"), map(store.get, ("cache", "progress"))
+        encoder = Encoder(resnet, resnet.preprocessing, Device("cpu", "float32"), cache)
+        theirs = unit(encoder.rows(store.get("scan"), np.arange(len(truth)), "", progress))
+        own = evidence(root, label_column="clean", look="close").get("embeddings").vectors
+        methods |= {
+            "cleanlab on DINOv2 at 168 px": lambda column: cleanlab_on(own, truth[column]),
+            "cleanlab on ResNet-50": lambda column: cleanlab_on(theirs, truth[column]),
+        }
     rows = []
     for name, method in methods.items():
         figures = []

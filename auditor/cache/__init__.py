@@ -27,8 +27,14 @@ PACKAGE = Path(__file__).parents[1]
 MOST_BYTES_IN_MEMORY = 64 * 2**20
 LIBRARIES = (
     *("torch", "torchvision", "timm", "scikit-learn", "scipy", "numpy", "pillow"),
-    *("cleanlab", "faiss-cpu", "opencv-python-headless", "pydicom"),
+    *("cleanlab", "opencv", "onnxruntime", "pydicom"),
 )
+BUILDS = {  # Any of these will do, and conda's may have no version on record.
+    "opencv": [
+        f"opencv{kind}-python{gui}" for kind in ("", "-contrib") for gui in ("", "-headless")
+    ],
+    "onnxruntime": ["onnxruntime", "onnxruntime-gpu"],
+}
 EVIDENCE_CODE = ("auditor.evidence", "auditor.inputs")
 
 
@@ -48,8 +54,12 @@ def code_version(*parts: str) -> str:
     versions: list[object] = []
     for part in parts:
         if part in LIBRARIES:
-            # It may be absent, where another build replaces it, as faiss-gpu does faiss-cpu.
-            versions.extend(found.version for found in metadata.distributions(name=part))
+            found = (
+                one
+                for name in BUILDS.get(part, [part])
+                for one in metadata.distributions(name=name)
+            )
+            versions.extend(one.version for one in found)
         else:
             versions.extend(file.read_bytes() for file in _source_files(part))
     return fingerprint(*versions)

@@ -1,6 +1,6 @@
 """What drives the passes over all images: this process's threads, unless Ray is asked for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -24,6 +24,8 @@ class Job(Protocol[Item, Result]):
 class Engine:
     """A job spreads its work over threads by itself, so here it is simply called."""
 
+    is_local = True
+
     def device(self, own: Device) -> Device:
         """Where networks run, given where they do in this process."""
         return own
@@ -32,3 +34,7 @@ class Engine:
         self, job: Job[Item, Result], items: Iterable[Item], device: Device | None = None
     ) -> Iterator[Result]:
         return job(items)
+
+    def map(self, function: Callable[[Item], Result], parts: Iterable[Item]) -> Iterator[Result]:
+        """For work on arrays alone. The function can be pickled, and changes nothing."""
+        return map(function, parts)

@@ -1,13 +1,17 @@
-"""Nearest neighbours within a whole dataset: exact in a small one, by FAISS in a large one."""
+"""Nearest neighbours within a whole dataset: exact in a small one, approximate in a large one."""
+
+from functools import partial
 
 import numpy as np
 
+from auditor.compute.engine import Engine
 from auditor.compute.ivf_index import IVFIndex
 from auditor.compute.nearest import Found, nearest
 from auditor.compute.threads import blocks
 
 MOST_EXACT = 20_000
 CELLS_VISITED = 12
+QUERIES = 32_768  # At once.
 
 
 def is_exact(size: int) -> bool:
@@ -29,11 +33,13 @@ class Index:
             )
         return nearest(queries, self._base, count, without=own)
 
-    def neighbours(self, count: int) -> Found:
+    def neighbours(self, count: int, engine: Engine | None = None) -> Found:
         """Of each of its own rows."""
-        parts = (
-            self.others(self.vectors[self.rows[part]], np.arange(part.start, part.stop), count)
-            for part in blocks(len(self.rows), 32_768)
+        parts = blocks(len(self.rows), QUERIES)
+        places, scores = zip(
+            *(engine or Engine()).map(partial(self._own, count), parts), strict=True
         )
-        places, scores = zip(*parts, strict=True)
         return np.concatenate(places), np.concatenate(scores)
+
+    def _own(self, count: int, part: slice) -> Found:
+        return self.others(self.vectors[self.rows[part]], np.arange(part.start, part.stop), count)

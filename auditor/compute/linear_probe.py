@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from auditor.compute.products import products
 from auditor.compute.threads import blocks, one_blas_thread, threaded
 from auditor.inputs.sampling import turns
 from auditor.inputs.tasks import Task, task_of
@@ -61,26 +62,38 @@ class Linear:
 Fitter = Callable[[np.ndarray, np.ndarray, int], Linear]
 
 
-def fit(features: np.ndarray, labels: np.ndarray, classes: int, strength: float = 10.0) -> Linear:
+def fit(
+    features: np.ndarray,
+    labels: np.ndarray,
+    classes: int,
+    strength: float = 10.0,
+    near: Linear | None = None,
+) -> Linear:
     """As scikit-learn's LogisticRegression(C=strength), but in one float32 fit for all labels of
     multi-label data, and with a column for classes that these rows lack."""
     features = np.ascontiguousarray(features, np.float32)
     task, (count, width), penalty = task_of(labels), features.shape, 1 / strength
+    count, (forward, backward) = max(count, 1), products(features)
+    # The slight pull on the bias keeps that of an absent class finite.
+    pulls = np.array([*[penalty] * width, 1e-3], np.float32)[:, None]
+    # Steps that are scaled by a guess of the loss's curvature take half as many rounds.
+    energy = np.append(np.einsum("nw,nw->w", features, features), np.float32(count))[:, None]
+    scale = ((0.1 * energy / classes + pulls) / count) ** -0.5
 
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        parameters = flat.astype(np.float32).reshape(width + 1, classes)
-        weights, bias = parameters[:-1], parameters[-1]
-        loss, error = task.loss(features @ weights + bias, labels)
-        # The slight pull on the bias keeps that of an absent class finite.
-        loss += penalty / 2 * (weights**2).sum() + 1e-3 / 2 * (bias**2).sum()
-        gradient = np.vstack([features.T @ error + penalty * weights, error.sum(0) + 1e-3 * bias])
-        return float(loss) / max(count, 1), gradient.ravel().astype(float) / max(count, 1)
+        parameters = flat.astype(np.float32).reshape(width + 1, classes) * scale
+        loss, error = task.loss(forward(parameters[:-1]) + parameters[-1], labels)
+        gradient = np.vstack([backward(error), error.sum(0)]) + pulls * parameters
+        loss += (pulls * parameters**2).sum() / 2
+        return float(loss) / count, (gradient * scale).ravel().astype(float) / count
 
     options = {"maxiter": 100, "gtol": 1e-5, "ftol": 1e-5}
-    start = np.zeros((width + 1) * classes)
+    start = np.vstack([near.weights, near.bias]) if near else np.zeros((width + 1, classes))
     with one_blas_thread():
-        best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x
-    parameters = best.astype(np.float32).reshape(width + 1, classes)
+        best = minimize(
+            loss_and_gradient, (start / scale).ravel(), jac=True, method="L-BFGS-B", options=options
+        ).x
+    parameters = best.astype(np.float32).reshape(width + 1, classes) * scale
     return Linear(parameters[:-1], parameters[-1], task)
 
 

@@ -35,6 +35,8 @@ ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # On Linux too, despit
 
 
 class RayEngine(Engine):
+    is_local = False
+
     def __init__(self, config: Config, samples: Samples, cache: Cache) -> None:
         if importlib.util.find_spec("ray") is None:
             raise AuditError("--engine ray needs Ray; run `pip install '.[ray]'` in the clone.")

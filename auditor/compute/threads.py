@@ -14,6 +14,8 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+MOST_WORKERS = 16
+
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -46,7 +48,7 @@ def threaded(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int = 0
 ) -> Iterator[Result]:
     """Results come in order. Pillow, OpenCV and hashlib release the interpreter lock."""
-    workers = workers or min(cores(), 16)
+    workers = workers or min(cores(), MOST_WORKERS)
     pool = ThreadPoolExecutor(workers)
     try:
         running: deque = deque()

@@ -14,6 +14,7 @@ from auditor.evidence.providers import provider
 from auditor.inputs.files import open_tree
 from auditor.inputs.samples import Samples
 from auditor.inputs.user_code import load_object
+from auditor.progress import Progress
 
 if TYPE_CHECKING:
     from auditor.inputs.models.checkpoints import Checkpoint
@@ -22,9 +23,10 @@ if TYPE_CHECKING:
 
 
 @provider
-def device(config: Config) -> Device:
+def device(config: Config, progress: Progress) -> Device:
     # With Ray, the GPUs that are asked for are the workers'.
-    return choose("auto" if config.engine == "ray" and config.device == "cuda" else config.device)
+    is_theirs = config.engine == "ray" and config.device == "cuda"
+    return choose("auto" if is_theirs else config.device, progress.say)
 
 
 @provider

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from typing import Any
 
+from auditor.compute.networks.device import is_out_of_memory
 from auditor.errors import AuditError, Unavailable
 from auditor.evidence import providers
 from auditor.inputs.samples import Target
@@ -51,7 +52,7 @@ class Store:
             except AuditError:
                 raise
             except Exception as error:
-                if type(error).__name__ == "OutOfMemoryError":  # Torch's, which may not be loaded.
+                if is_out_of_memory(error):
                     raise AuditError(
                         "The GPU is out of memory; free some there, or give --device cpu."
                     ) from None

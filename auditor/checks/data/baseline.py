@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING
 
 from auditor import wording
 from auditor.compute.linear_probe import sampling_note
+from auditor.config import Config
 from auditor.evidence.data.backbone_probe import BackboneProbe
 from auditor.evidence.data.baseline import Probe
 from auditor.evidence.images.embeddings import Embeddings
@@ -20,6 +21,7 @@ def check(
     backbone: "Weights | None",
     embedder: "Weights",
     embeddings: Embeddings,
+    config: Config,
     *,
     least_held_out: int = 50,
 ) -> Outcome:
@@ -31,10 +33,10 @@ def check(
 
     How it is measured: the linear probe is a logistic regression on the frozen embeddings of
     `--embedder`. It is scored on val and test, or without them by five-fold cross-validation that
-    keeps duplicates and groups in one fold. Your backbone gets the same probe on a sample of 200
-    images (5,000 on a GPU), and is compared with the embedder on that sample. For multi-label data,
-    an image counts as correct when all of its labels are. A probe that is no better than guessing
-    warns, if it was scored on at least `least_held_out` images.
+    keeps duplicates and groups in one fold. A `--backbone` that you name gets the same probe on a
+    sample of 200 images (5,000 on a GPU), and is compared with the embedder on that sample. For
+    multi-label data, an image counts as correct when all of its labels are. A probe that is no
+    better than guessing warns, if it was scored on at least `least_held_out` images.
 
     When it is wrong: some tasks, such as finding tiny defects, are too hard for any frozen
     embeddings.
@@ -67,7 +69,7 @@ def check(
             f" A probe on {backbone.name} scores {theirs.accuracy:.1%} {theirs.where}, against "
             f"{ours.accuracy:.1%} for {embedder.name} on the same sample."
         )
-    elif backbone and backbone.sha256 != embedder.sha256:
+    elif config.backbone and backbone and backbone.sha256 != embedder.sha256:
         summary += f" {backbone.name} was not probed, as its sample has too few images per class."
 
     findings = []

@@ -148,7 +148,7 @@ def _unopenable(samples: Samples, scan: Scan) -> Iterator[Finding]:
             f"extension, such as {samples.paths[rows[0]]}. `Image.open` would raise "
             "UnidentifiedImageError in the middle of an epoch."
         )
-        code = "import pi_heif\n\npi_heif.register_heif_opener()"
+        code = "import pillow_heif\n\npillow_heif.register_heif_opener()"
         yield Finding(
             Status.WARNED, "misnamed", message, "Convert them, or run this first.", code, rows
         )

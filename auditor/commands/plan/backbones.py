@@ -100,7 +100,7 @@ def enter(
         )
         parameters, network, times = (
             sum(p.numel() for p in model.parameters()),
-            FastNetwork(model, batch[:1], device),
+            FastNetwork(model, preprocessing, device),
             [],
         )
         for _ in range(3):

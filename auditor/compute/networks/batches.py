@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import torch
 
-from auditor.compute.networks.device import Device
+from auditor.compute.networks.device import Device, is_out_of_memory
 from auditor.compute.threads import threaded
 from auditor.errors import AuditError
 
@@ -16,11 +16,17 @@ MOST_STREAMS = 8  # Beyond this, they wait for the interpreter lock.
 
 
 def side_by_side(
-    function: Callable[[Item], Result], batches: Iterable[Item], device: Device
+    function: Callable[[Item], Result],
+    batches: Iterable[Item],
+    device: Device,
+    is_torch: bool = True,
 ) -> Iterator[Result]:
     """A core does more with a batch of its own than with a share of every layer."""
     if not device.is_cpu:
         yield from threaded(function, batches)
+        return
+    if not is_torch:
+        yield from threaded(function, batches, torch.get_num_threads())
         return
     # Once glibc has freed a block this large, it stops returning each activation to the system.
     torch.empty(31 * 2**20, dtype=torch.uint8)
@@ -45,7 +51,9 @@ class ShrinkingBatches:
             size = min(self.most or len(inputs), len(inputs))
             try:
                 return [run(part) for part in inputs.split(size)]
-            except torch.OutOfMemoryError:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 self.most = size // 2
             if not self.most:
                 raise AuditError(

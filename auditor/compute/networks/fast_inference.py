@@ -7,37 +7,44 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import nn
 
 from auditor.compute.networks.batches import ShrinkingBatches
 from auditor.compute.networks.device import Device
-from auditor.compute.networks.fast_vit import streamline
+from auditor.inputs.models.preprocessing import Preprocessing
 
 
 class FastNetwork:
     """Takes over `model`: folded, channels-last, in the device's precision. Thread-safe."""
 
-    def __init__(
-        self, model: nn.Module, example: np.ndarray, device: Device, int8: bool = False
-    ) -> None:
+    def __init__(self, model: nn.Module, preprocessing: Preprocessing, device: Device) -> None:
         self.device, self.dtype = device, getattr(torch, device.precision)
-        model = fold_batch_norm(model.eval(), torch.from_numpy(example))
-        streamline(model, device, int8)
-        placed: Any = model  # torch's annotations lack this form of `to`.
-        self.model = placed.to(device.name, self.dtype, memory_format=torch.channels_last)
+        example = preprocessing(Image.radial_gradient("L").convert("RGB"))[None]
+        # torch's annotations lack this form of `to`.
+        folded: Any = fold_batch_norm(model.eval(), torch.from_numpy(example))
+        self.model = folded.to(device.name, self.dtype, memory_format=torch.channels_last)
+        self._mean, self._std = (
+            255 * torch.tensor(values, device=device.name).view(-1, 1, 1)
+            for values in (preprocessing.mean, preprocessing.std)
+        )
         self._batches = ShrinkingBatches(device)
         # A GPU takes one batch at a time, while the other threads decode and pin the next.
         self._turn = nullcontext() if device.is_cpu else threading.Lock()
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
-        inputs = torch.from_numpy(batch).to(self.dtype, memory_format=torch.channels_last)
+        """Of normalized inputs, or of 8-bit squares, which are a quarter as much to send."""
+        inputs = torch.from_numpy(batch)
         if self.device.name.startswith("cuda"):
             inputs = inputs.pin_memory()
         with self._turn, torch.inference_mode():
             return np.concatenate(self._batches.map(self._forward, inputs))
 
     def _forward(self, inputs: torch.Tensor) -> np.ndarray:
-        outputs = self.model(inputs.to(self.device.name, non_blocking=True))
+        inputs = inputs.to(self.device.name, non_blocking=True)
+        if inputs.dtype == torch.uint8:
+            inputs = (inputs.permute(0, 3, 1, 2) - self._mean) / self._std
+        outputs = self.model(inputs.to(self.dtype, memory_format=torch.channels_last))
         return np.asarray(outputs.float().cpu().numpy())
 
 

@@ -48,8 +48,8 @@ def backbone_probe(
     cache: Cache,
     progress: Progress,
 ) -> BackboneProbe | None:
-    """None where the sample is too small for the classes, or the two models are one."""
-    if backbone is None:
+    """None where none was named, the sample is too small, or the two models are one."""
+    if backbone is None or config.backbone is None:
         return None
     # Drawn without regard to labels or splits, so that relabelling recomputes nothing.
     rows = scan.sample(scan.readable, CPU_SAMPLE if device.is_cpu else GPU_SAMPLE, config.seed)

@@ -77,7 +77,7 @@ def label_noise(
     fitter = fit_twice if exclusive else linear_probe.fit
     vectors, seen_again = second_pass(rows, labels, classes, folds, fitter)
     features = {"content": vectors} | ({"shape": shapes.vectors} if shapes else {})
-    views = Views(features, rows, folds, groups.ids[rows], cache)
+    views = Views(features, rows, folds, groups.ids[rows], cache, second_pass.engine)
     if exclusive:
         opinions = views.opinions(labels, classes)
         if fine_tuning:

@@ -1,6 +1,7 @@
 """Independent opinions on each label, none of which has seen that label or its group's."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.special import softmax
 
 from auditor.cache import Cache
 from auditor.compute import linear_probe
+from auditor.compute.engine import Engine
 from auditor.compute.knn import Index, is_exact
 from auditor.compute.threads import blocks
 from auditor.evidence.images.embeddings import unit
@@ -33,6 +35,7 @@ class Views:
         folds: np.ndarray,
         groups: np.ndarray,
         cache: Cache,
+        engine: Engine,
     ) -> None:
         self.features, self.rows, self.folds = features, rows, folds
         first, *others = features.values()
@@ -46,7 +49,7 @@ class Views:
             joined[block] = unit(np.hstack(parts))
         index = Index(joined, np.arange(len(rows)), CELLS_VISITED)
         self._near, similarity = index.neighbours(
-            NEIGHBOURS if is_exact(len(rows)) else NEIGHBOURS_IF_LARGE
+            NEIGHBOURS if is_exact(len(rows)) else NEIGHBOURS_IF_LARGE, engine
         )
         is_own = groups[self._near] == groups[:, None]
         self._votes = softmax(np.where(is_own, -9, similarity) / TEMPERATURE, axis=1) * ~is_own
@@ -93,10 +96,12 @@ class Views:
 
 def fit_twice(features: np.ndarray, labels: np.ndarray, classes: int) -> linear_probe.Linear:
     """Again without the rows that a first, stiff fit disputes even when rarity is allowed for."""
-    first = linear_probe.fit(features, labels, classes, 2.0)(features)
+    stiff = linear_probe.fit(features, labels, classes, 2.0)
+    first = stiff(features)
     evened = first / (np.bincount(labels, minlength=classes) + 1)
     agreed = (first.argmax(1) == labels) | (evened.argmax(1) == labels)
-    return linear_probe.fit(features[agreed], labels[agreed], classes)
+    near = replace(stiff, weights=1.5 * stiff.weights, bias=1.5 * stiff.bias)
+    return linear_probe.fit(features[agreed], labels[agreed], classes, near=near)
 
 
 def weigh(logs: np.ndarray, labels: np.ndarray, names: Iterable[str]) -> np.ndarray:

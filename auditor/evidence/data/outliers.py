@@ -1,10 +1,12 @@
 """How much each picture resembles the rest of the set."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from auditor.compute.engine import Engine
 from auditor.compute.nearest import nearest
 from auditor.compute.threads import blocks
 from auditor.errors import Unavailable
@@ -41,7 +43,7 @@ def _scaled(similarity: np.ndarray, typical: float | np.ndarray, power: float) -
 
 @provider
 def outlier_scores(
-    samples: Samples, scan: Scan, embeddings: Embeddings, groups: Groups
+    samples: Samples, scan: Scan, embeddings: Embeddings, groups: Groups, engine: Engine
 ) -> OutlierScores:
     references = groups.one_each(scan.readable, groups.scene)[:MOST_REFERENCES]
     if len(references) < LEAST:
@@ -52,11 +54,8 @@ def outlier_scores(
     # A class that is smaller than the rank could never vouch for its own images.
     sizes = np.bincount(classes[references], minlength=classes.max() + 1)[classes]
     ranks = np.column_stack([np.full(len(sizes), rank), (CLASS_SHARE * sizes).clip(1, rank)])
-    base, similarity = vectors[references], np.zeros(ranks.shape, np.float32)
-    for block in blocks(len(vectors)):
-        # One more, since most pictures meet themselves or their scene among the references.
-        found = nearest(vectors[block], base, rank + 1)[1]
-        similarity[block] = np.take_along_axis(found, ranks[block].astype(int), 1)
+    measure = partial(_likeness, vectors, vectors[references], ranks.astype(int))
+    similarity = np.vstack(list(engine.map(measure, blocks(len(vectors)))))
     in_set, in_class = np.where(scan.readable, similarity.T, np.nan)
     typical = float(np.median(in_set[references]))
     # Some classes are more varied than others, which makes none of their images an outlier.
@@ -67,3 +66,9 @@ def outlier_scores(
         _scaled(in_set[references], typical, power),
     )
     return OutlierScores(score, references, of_references, rank, typical, power)
+
+
+def _likeness(vectors: np.ndarray, base: np.ndarray, ranks: np.ndarray, block: slice) -> np.ndarray:
+    # One more, since most pictures meet themselves or their scene among the references.
+    found = nearest(vectors[block], base, int(ranks[0, 0]) + 1)[1]
+    return np.take_along_axis(found, ranks[block], 1)

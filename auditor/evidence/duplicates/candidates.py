@@ -3,12 +3,14 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
 from auditor.cache import Cache
+from auditor.compute.engine import Engine
 from auditor.compute.knn import Index
 from auditor.compute.partitions import sizes
 from auditor.compute.threads import blocks, one_blas_thread, threaded
@@ -47,14 +49,14 @@ class Candidates:
     """Gives START records, between distinct files."""
 
     def __init__(
-        self, scan: Scan, vectors: np.ndarray, neighbours: Neighbours, cache: Cache
+        self, scan: Scan, vectors: np.ndarray, neighbours: Neighbours, cache: Cache, engine: Engine
     ) -> None:
         self.vectors, self.neighbours, size = vectors, neighbours, len(vectors)
         self.rows = np.unique(neighbours.original[scan.readable])
         # A file that is in several splits is searched with each of them.
         masks = (scan.readable & (scan.samples.splits == split) for split in SPLITS)
         self.splits = [np.unique(neighbours.original[mask]) for mask in masks if mask.any()]
-        self.spare = np.zeros(0, START)
+        self.spare, self.engine = np.zeros(0, START), engine
         self.sketches = cache.zeros((size, SKETCH, SKETCH), np.uint8)
         self.upright = cache.zeros((size, DESCRIPTOR_SIDE**2))
         for rows in (self.rows[block] for block in blocks(len(self.rows))):
@@ -121,50 +123,27 @@ class Candidates:
         self, index: Index, rows: np.ndarray, advance: Advance = _unseen
     ) -> np.ndarray:
         """The embedder misses turned copies; a search by each pose of the descriptor does not."""
-        partners = []
-        for block in blocks(len(rows), 2048):
-            seen = _flat_descriptors(self.sketches[rows[block]], 3)
-            poses = np.hstack([seen[:, 0][:, TURNS], seen[:, 1:]])
-            places = np.arange(block.start, block.stop).repeat(poses.shape[1])
-            own = places if rows is index.rows else None
-            found, scores = index.others(poses.reshape(-1, DESCRIPTOR_SIDE**2), own, NEAREST)
-            best = np.argsort(-scores.reshape(len(seen), -1), axis=1)[:, :NEAREST]
-            partners.append(np.take_along_axis(found.reshape(len(seen), -1), best, 1))
-            advance(len(seen))
+        partners, search = (
+            [],
+            partial(_alike_in_any_pose, index, self.sketches, rows, rows is index.rows),
+        )
+        for found in self.engine.map(search, blocks(len(rows), 8192)):
+            partners.append(found)
+            advance(len(found))
         return index.rows[np.vstack(partners)]
 
     def _screened(self, links: csr_array, advance: Advance = _unseen) -> np.ndarray:
         """The promising pairs, each in its likelier order, and the likeliest first."""
 
-        def screen(block: slice) -> tuple[int, np.ndarray]:
-            wholes = np.searchsorted(links.indptr, np.arange(block.start, block.stop), "right") - 1
-            return len(wholes), self._promising(wholes, links.indices[block])
-
         found = [np.zeros(0, START)]
-        with one_blas_thread():
-            for done, some in threaded(screen, blocks(links.nnz, 4096)):
-                found.append(some)
-                advance(done)
+        screen = partial(_screen, self.sketches, self.upright, links.indptr, links.indices)
+        parts = list(blocks(links.nnz, 65_536))
+        for part, some in zip(parts, self.engine.map(screen, parts), strict=True):
+            found.append(some)
+            advance(part.stop - part.start)
         starts = np.concatenate(found)
         starts = starts[np.argsort(-starts["likeness"], kind="stable")]
         return starts[np.sort(np.unique(names(starts), return_index=True)[1])]
-
-    def _promising(self, wholes: np.ndarray, parts: np.ndarray) -> np.ndarray:
-        found = np.zeros(len(wholes), START)
-        found["whole"], found["part"] = wholes, parts
-        likeness = np.zeros((len(found) * ORIENTATIONS, len(VIEWS)), np.float32)
-        turned = self.upright[parts].take(TURNS.ravel(), axis=1).reshape(-1, DESCRIPTOR_SIDE**2)
-        rows, firsts = np.unique(wholes, return_index=True)
-        spans = [*(firsts * ORIENTATIONS).tolist(), len(turned)]
-        for block in blocks(len(rows), 256):
-            for n, views in enumerate(_flat_descriptors(self.sketches[rows[block]]), block.start):
-                span = slice(spans[n], spans[n + 1])
-                np.matmul(turned[span], views.T, out=likeness[span])
-        likeness = likeness.reshape(len(found), ORIENTATIONS * len(VIEWS))
-        best = likeness.argmax(1)
-        found["likeness"] = likeness[np.arange(len(found)), best]
-        found["orientation"], found["view"] = np.divmod(best, len(VIEWS))
-        return found[(found["likeness"] >= WORTH_ALIGNING) & (wholes != parts)]
 
     def _likeliest_across(self, starts: np.ndarray) -> np.ndarray:
         kept, ends = np.zeros(len(starts), bool), np.column_stack([starts["whole"], starts["part"]])
@@ -205,3 +184,48 @@ def _likeliest(starts: np.ndarray) -> np.ndarray:
             if min(aligned[a], aligned[b]) < MOST_ALIGNED:
                 aligned[a], aligned[b], kept[n] = aligned[a] + 1, aligned[b] + 1, True
     return kept
+
+
+def _alike_in_any_pose(
+    index: Index, sketches: np.ndarray, rows: np.ndarray, are_its_own: bool, block: slice
+) -> np.ndarray:
+    seen = _flat_descriptors(sketches[rows[block]], 3)
+    poses = np.hstack([seen[:, 0][:, TURNS], seen[:, 1:]])
+    own = np.arange(block.start, block.stop).repeat(poses.shape[1]) if are_its_own else None
+    found, scores = index.others(poses.reshape(-1, DESCRIPTOR_SIDE**2), own, NEAREST)
+    best = np.argsort(-scores.reshape(len(seen), -1), axis=1)[:, :NEAREST]
+    return np.take_along_axis(found.reshape(len(seen), -1), best, 1)
+
+
+def _screen(
+    sketches: np.ndarray, upright: np.ndarray, firsts: np.ndarray, parts: np.ndarray, span: slice
+) -> np.ndarray:
+    """Of a span of the links, which `firsts` and `parts` hold as a sparse matrix does."""
+
+    def screen(start: int) -> np.ndarray:
+        places = np.arange(start, min(start + 4096, span.stop))
+        wholes = np.searchsorted(firsts, places, "right") - 1
+        return _promising(sketches, upright, wholes, parts[places])
+
+    with one_blas_thread():
+        return np.concatenate(list(threaded(screen, range(span.start, span.stop, 4096))))
+
+
+def _promising(
+    sketches: np.ndarray, upright: np.ndarray, wholes: np.ndarray, parts: np.ndarray
+) -> np.ndarray:
+    found = np.zeros(len(wholes), START)
+    found["whole"], found["part"] = wholes, parts
+    likeness = np.zeros((len(found) * ORIENTATIONS, len(VIEWS)), np.float32)
+    turned = upright[parts].take(TURNS.ravel(), axis=1).reshape(-1, DESCRIPTOR_SIDE**2)
+    rows, firsts = np.unique(wholes, return_index=True)
+    spans = [*(firsts * ORIENTATIONS).tolist(), len(turned)]
+    for block in blocks(len(rows), 256):
+        for n, views in enumerate(_flat_descriptors(sketches[rows[block]]), block.start):
+            span = slice(spans[n], spans[n + 1])
+            np.matmul(turned[span], views.T, out=likeness[span])
+    likeness = likeness.reshape(len(found), ORIENTATIONS * len(VIEWS))
+    best = likeness.argmax(1)
+    found["likeness"] = likeness[np.arange(len(found)), best]
+    found["orientation"], found["view"] = np.divmod(best, len(VIEWS))
+    return found[(found["likeness"] >= WORTH_ALIGNING) & (wholes != parts)]

@@ -9,8 +9,8 @@ from auditor.cache import Cache, fingerprint
 from auditor.compute.engine import Engine
 from auditor.compute.networks.device import Device
 from auditor.compute.threads import blocks
-from auditor.config import DEFAULT_EMBEDDER, Config
-from auditor.evidence.images.encoder import Encoder
+from auditor.config import Config
+from auditor.evidence.images.encoder import Encoder, is_default
 from auditor.evidence.images.scan import Scan
 from auditor.evidence.providers import provider
 from auditor.progress import Progress
@@ -43,26 +43,15 @@ def encoders(
     weights: "Weights", images: int, device: Device, look: str, cache: Cache
 ) -> tuple[Encoder, Encoder | None]:
     """For every image, and after a low resolution for the second pass over some."""
-    # What the shortcuts cost in accuracy is measured for the default embedder alone.
-    is_default = weights.architecture == DEFAULT_EMBEDDER.partition(".")[0]
-    pays = is_default and device.is_cpu and images > MOST_SEEN_CLOSELY
+    pays = is_default(weights) and device.is_cpu and images > MOST_SEEN_CLOSELY
     is_quick = look == "quick" or (look == "auto" and pays)
     # Squashed rather than cropped, since a copy or an outlier may show at the edge.
     quick, close, second = (
-        Encoder(
-            weights,
-            replace(weights.preprocessing_at(size), crop=0.0),
-            device,
-            cache,
-            is_quick and is_default,
-        )
+        Encoder(weights, replace(weights.preprocessing_at(size), crop=0.0), device, cache)
         for size in (QUICK, CLOSE, SECOND)
     )
-    return (
-        (quick, second)
-        if is_quick and quick.preprocessing != close.preprocessing
-        else (close, None)
-    )
+    differ = quick.preprocessing != close.preprocessing
+    return (quick, second) if is_quick and differ else (close, None)
 
 
 @provider

@@ -7,32 +7,36 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
 from auditor.cache import Cache, code_version
 from auditor.cache.shards import Shards
 from auditor.compute.engine import Engine
 from auditor.compute.networks.device import Device
+from auditor.compute.processes import in_a_process
 from auditor.compute.threads import chunks
-from auditor.evidence.images.facts import SHORT_SIDE
+from auditor.config import DEFAULT_EMBEDDER
 from auditor.evidence.images.scan import Scan
-from auditor.evidence.images.working_copies import WorkingCopy
+from auditor.evidence.images.working_copies import WorkingCopy, squares_of
 from auditor.inputs.models.preprocessing import Preprocessing
 from auditor.progress import Progress
 
 if TYPE_CHECKING:
-    from auditor.compute.networks.fast_inference import FastNetwork
     from auditor.inputs.models.pretrained import Weights
 
 CODE = (
     "auditor.compute.networks.fast_inference",
-    "auditor.compute.networks.fast_vit",
+    "auditor.compute.networks.int8_vit",
     "auditor.evidence.images.encoder",
     "auditor.evidence.images.working_copies",
     "auditor.inputs.models.preprocessing",
 )
 CPU_BATCH_PIXELS = 8 * 112**2  # The activations of so many stay in the processor's cache.
-Prepare = Callable[[], np.ndarray]
+LEAST_SENT = 128  # A GPU's batch.
+Input = WorkingCopy | Callable[[], np.ndarray]
+
+
+def is_default(weights: "Weights") -> bool:
+    return weights.architecture == DEFAULT_EMBEDDER.partition(".")[0] and not weights.arguments
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,6 @@ class Encoder:
     preprocessing: Preprocessing
     device: Device
     cache: Cache
-    int8: bool = False  # Where the device has it.
 
     def __reduce__(self) -> tuple:
         return Encoder, tuple(getattr(self, field.name) for field in fields(self))
@@ -54,7 +57,8 @@ class Encoder:
 
     @property
     def precision(self) -> str:
-        return "int8" if self.int8 and self.device.has_int8 else self.device.precision
+        """What 8 bits cost in accuracy is measured for the default embedder alone."""
+        return "int8" if self.device.is_cpu and is_default(self.weights) else self.device.precision
 
     @property
     def batch(self) -> int:
@@ -66,32 +70,46 @@ class Encoder:
 
     @cached_property
     def shards(self) -> Shards:
-        code = code_version(*CODE, "torch", "timm", "pillow")
+        code = code_version(*CODE, "torch", "timm", "pillow", "onnxruntime")
         model = (self.weights.sha256, self.weights.architecture, self.weights.arguments)
         return self.cache.shards("features", code, model, self.preprocessing, self.precision)
 
     @cached_property
-    def network(self) -> "FastNetwork":
+    def network(self) -> Callable[[np.ndarray], np.ndarray]:
+        """It takes a batch of normalized inputs, or of the 8-bit squares that they come from."""
+        size, normalize = self.preprocessing.size, self.preprocessing.normalize
+        if self.precision == "int8":
+            from auditor.compute.networks.int8_vit import Int8Vit
+
+            vit = Int8Vit(self.weights.file, size)
+            return lambda batch: vit(normalize(batch) if batch.dtype == np.uint8 else batch)
         from auditor.compute.networks.fast_inference import FastNetwork
 
-        example = self.preprocessing(Image.radial_gradient("L").convert("RGB"))[None]
-        model = self.weights.build(0, self.preprocessing.size)
-        return FastNetwork(model, example, self.device, self.precision == "int8")
+        return FastNetwork(self.weights.build(0, size), self.preprocessing, self.device)
 
-    def __call__(self, items: Iterable[tuple[str, Prepare]]) -> Iterator[bytes]:
+    def __call__(self, items: Iterable[tuple[str, Input]]) -> Iterator[bytes]:
         from auditor.compute.networks.batches import side_by_side
 
         network = self.network
 
-        def run(batch: list[tuple[str, Prepare]]) -> list[tuple[str, bytes]]:
-            vectors = network(np.stack([prepare() for _, prepare in batch])).astype(np.float16)
+        def run(batch: list[tuple[str, Input]]) -> list[tuple[str, bytes]]:
+            vectors = network(self._stacked([one for _, one in batch])).astype(np.float16)
             return [(key, one.tobytes()) for (key, _), one in zip(batch, vectors, strict=True)]
 
         with self.shards.filling() as add:
-            for done in side_by_side(run, chunks(items, self.batch), self.device):
+            batches, is_torch = chunks(items, self.batch), self.precision != "int8"
+            for done in side_by_side(run, batches, self.device, is_torch):
                 for key, vector in done:
                     add(key, vector)
                     yield vector
+
+    def _stacked(self, inputs: list[Input]) -> np.ndarray:
+        stored = [one.stored() for one in inputs if isinstance(one, WorkingCopy)]
+        if not stored:
+            return np.stack([prepare() for prepare in inputs if callable(prepare)])
+        if len(stored) >= LEAST_SENT:  # Threads could not decode as fast as a GPU takes them.
+            return in_a_process(squares_of, stored, self.preprocessing)
+        return squares_of(stored, self.preprocessing)
 
     def rows(
         self,
@@ -103,11 +121,8 @@ class Encoder:
     ) -> np.ndarray:
         """One feature vector for each of these rows; zeros for an unreadable one."""
 
-        def preparer(n: int) -> Prepare:
-            return partial(_input_from, self.preprocessing, scan.copy(rows[n]))
-
         keys = [key.decode() for key in scan.facts["copy_hash"][rows]]
-        return self._gather(keys, preparer, title, progress, engine or Engine())
+        return self._gather(keys, lambda n: scan.copy(rows[n]), title, progress, engine or Engine())
 
     def encode(
         self,
@@ -122,7 +137,7 @@ class Encoder:
     def _gather(
         self,
         keys: Sequence[str],
-        preparer: Callable[[int], Prepare],
+        preparer: Callable[[int], Input],
         title: str,
         progress: Progress,
         engine: Engine,
@@ -154,7 +169,3 @@ class Encoder:
         for n in np.flatnonzero(source != np.arange(len(keys))).tolist():
             vectors[n] = vectors[source[n]]
         return vectors
-
-
-def _input_from(preprocessing: Preprocessing, copy: WorkingCopy) -> np.ndarray:
-    return preprocessing(copy.picture(SHORT_SIDE if preprocessing.crop else preprocessing.size))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from auditor.compute.engine import Engine
 from auditor.compute.knn import Index
 from auditor.evidence.images.embeddings import Embeddings
 from auditor.evidence.images.scan import Scan
@@ -22,13 +23,13 @@ class Neighbours:
 
 
 @provider
-def neighbours(scan: Scan, embeddings: Embeddings) -> Neighbours:
+def neighbours(scan: Scan, embeddings: Embeddings, engine: Engine) -> Neighbours:
     original = np.arange(len(scan.readable))
     first: dict[object, int] = {}
     pixels = scan.facts["pixel_hash"].tolist()
     for row in np.flatnonzero(scan.readable).tolist():
         original[row] = first.setdefault(pixels[row] or scan.digests[row], row)
     distinct = np.array(list(first.values()), np.int32)
-    found, similarity = Index(embeddings.vectors, distinct).neighbours(COUNT)
+    found, similarity = Index(embeddings.vectors, distinct).neighbours(COUNT, engine)
     place = np.minimum(np.searchsorted(distinct, original), len(distinct) - 1)
     return Neighbours(original, distinct[found][place], similarity[place] * scan.readable[:, None])

@@ -19,6 +19,7 @@ from auditor.evidence.images.facts import SHORT_SIDE, SKETCH, survey
 from auditor.inputs.files import content_hash
 from auditor.inputs.images.bit_depth import Ranges
 from auditor.inputs.images.decoding import Undecodable
+from auditor.inputs.models.preprocessing import Preprocessing
 
 Opener = Callable[[], bytes]
 CODE = (
@@ -27,7 +28,7 @@ CODE = (
         "auditor.evidence.images.facts",
         "auditor.constants",
     ),
-    *("pillow", "opencv-python-headless", "pydicom"),
+    *("pillow", "opencv", "pydicom"),
 )
 EXHAUSTED = "too little memory, or too many open files"  # Which is no fault of the file.
 
@@ -92,20 +93,17 @@ class Reading:
 class WorkingCopy:
     """One readable file's. Where the cache has lost it, the file is read again."""
 
-    reading: Reading
+    reading: Reading = field(compare=False)
     digest: str
-    opener: Opener
+    opener: Opener = field(compare=False)
 
     def picture(self, least_side: int = SHORT_SIDE, mode: str = "RGB") -> Image.Image:
-        """Upright, at most 224 pixels on its shorter side. Half of that, or grey, is faster."""
-        image = Image.open(io.BytesIO(self._stored()[SKETCH**2 :]), formats=("JPEG", "PNG"))
-        image.draft(mode, (least_side, least_side))
-        return image.convert(mode)
+        return picture_of(self.stored(), least_side, mode)
 
     def sketch(self) -> np.ndarray:
-        return np.frombuffer(self._stored(), np.uint8, SKETCH**2).reshape(SKETCH, SKETCH)
+        return np.frombuffer(self.stored(), np.uint8, SKETCH**2).reshape(SKETCH, SKETCH)
 
-    def _stored(self) -> bytes:
+    def stored(self) -> bytes:
         key = cache_key(self.digest, self.reading.ranges)
         stored = self.reading.copies.get(key)
         if stored is None:
@@ -114,3 +112,15 @@ class WorkingCopy:
             stored = survey(data, self.reading.ranges)[1]
             self.reading.copies.put({key: stored})
         return stored
+
+
+def picture_of(stored: bytes, least_side: int = SHORT_SIDE, mode: str = "RGB") -> Image.Image:
+    """Upright, at most 224 pixels on its shorter side. Half of that, or grey, is faster."""
+    image = Image.open(io.BytesIO(stored[SKETCH**2 :]), formats=("JPEG", "PNG"))
+    image.draft(mode, (least_side, least_side))
+    return image.convert(mode)
+
+
+def squares_of(stored: list[bytes], preprocessing: Preprocessing) -> np.ndarray:
+    side = SHORT_SIDE if preprocessing.crop else preprocessing.size
+    return np.stack([preprocessing.fit(picture_of(one, side)) for one in stored])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-import pi_heif
+import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
 from auditor import wording
@@ -197,9 +197,9 @@ def _is_cut_short(data: bytes, image: Image.Image) -> bool:
 def _open(data: bytes) -> tuple[Any, str]:
     if is_dicom(data) and not data.startswith(b"\xff\xd8"):
         return Dicom(data), "DCM"
-    # Not through pi_heif's opener, which would stay registered in the user's process.
-    if pi_heif.get_file_mimetype(data).startswith("image/hei"):
-        return pi_heif.open_heif(data), "HEIC"
+    # Not through pillow_heif's opener, which would stay registered in the user's process.
+    if pillow_heif.get_file_mimetype(data).startswith("image/hei"):
+        return pillow_heif.open_heif(data), "HEIC"
     image = Image.open(io.BytesIO(data), formats=FORMATS)
     return image, "JPEG" if image.format == "MPO" else str(image.format)
 
