@@ -1,16 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+USABLE := .venv/.usable
 
 .PHONY: demo test test-ray lint docs install
 
-demo: $(INSTALLED)
+demo: $(USABLE)
 	$(BIN)/audit demo
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# Ray may probe outside addresses, so it gets a network of only loopback. The weights come first.
+# Ray and MinIO may probe outside addresses, so they get a network of only loopback.
 test-ray: $(INSTALLED)
 	$(BIN)/python -c 'from auditor.inputs.models.pretrained import resolve; resolve("resnet18", "")'
 	RAY_USAGE_STATS_ENABLED=0 unshare --map-root-user --net \
@@ -27,8 +28,14 @@ docs: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: name one, as in `make PYTHON=python3.12`.")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+$(INSTALLED): pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --disable-pip-version-check -e '.[dev]'
+	touch $@ $(USABLE)
+
+$(USABLE): pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --disable-pip-version-check -e .
 	touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: name one, as in `make PYTHON=python3.12`.")'
+	$(PYTHON) -m venv .venv

@@ -50,9 +50,10 @@ def audit(data: Any = None, *, progress: "Progress | None" = None, **options: An
 def load(report: Location, *, data: Location | None = None) -> Report:
     """A saved report, from its folder or any file in it. `data` is for data that has moved."""
     from auditor.report.load import load
+    from auditor.system.remote import locate
 
     loaded = load(Path(report).expanduser())
-    loaded.moved_to = Path(data).expanduser().absolute() if data else None
+    loaded.moved_to = locate(data) if data else None
     return loaded
 
 

@@ -1,6 +1,5 @@
 """The `audit` command. Heavy modules are imported on use, so that help comes at once."""
 
-import atexit
 import gc
 import os
 import sys
@@ -37,7 +36,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # The imports make many lasting objects, which the collector would visit for seconds.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     try:
         with unwinding_on_stop():
             status = _dispatch(list(sys.argv[1:] if argv is None else argv))

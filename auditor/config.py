@@ -13,6 +13,7 @@ from typing import Any, cast
 from auditor import registry, wording
 from auditor.constants import BASELINE_NAME
 from auditor.errors import AuditError
+from auditor.system.remote import URL
 
 DEFAULT_BACKBONE = "resnet50"
 READING_OPTIONS = (
@@ -438,7 +439,7 @@ def _from_pyproject(start: Path, only: Sequence[str] = ()) -> dict[str, Any]:
         if name in ("checkpoint", "export") and is_hub_id(value):
             is_local_model = (path.parent / value.parent).exists()
             options[name] = path.parent / value if is_local_model else value
-        elif isinstance(value, Path) or is_local_model:
+        elif (isinstance(value, Path) and not URL.match(str(value))) or is_local_model:
             options[name] = type(value)(path.parent / value)
         elif name in ("checks", "labels", "decisions"):
             options[name] = tuple(path.parent / one for one in value)

@@ -143,18 +143,15 @@ class SharedAudit:
         """Spare pytest a walk through every image."""
         return True if self.data and collection_path == self.folder / self.data else None
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_make_collect_report(
-        self, collector: pytest.Collector
-    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        collected = yield
-        if isinstance(collector, pytest.Session):
+    @pytest.hookimpl(hookwrapper=True)  # The newer kind would break every run under pluggy 1.0.
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        outcome = yield
+        if isinstance(collector, pytest.Session) and not outcome.excinfo:
             path = collector.path / "audit"
             checks = Checks.from_parent(collector, name="audit", nodeid="audit", path=path)
-            collected.result.append(checks)
-        return collected
+            outcome.get_result().result.append(checks)
 
-    @pytest.hookimpl(wrapper=True)
+    @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, None, None]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from auditor.exhibits import Exhibit
+from auditor.system.remote import Location
 from auditor.wording import count, listing, shorten
 
 if TYPE_CHECKING:
@@ -281,7 +281,7 @@ class Results:
     unread: list[str] = field(default_factory=list)  # What was given and not read, in a few words.
     # The hashes of label tables by absolute path, which only the manifest may hold.
     outside_tables: dict[str, str] = field(default_factory=dict)
-    moved_to: Path | None = None  # Where the data is now, if not at `location`.
+    moved_to: Location | None = None  # Where the data is now, if not at `location`.
     production: pd.DataFrame | None = None  # A row for each image of `--deploy`.
     production_location: str | None = None  # Only the manifest may hold it.
     sketch: np.ndarray | None = None  # For each row, its embedding in a few bytes.

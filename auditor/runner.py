@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from auditor import registry, reruns
@@ -49,6 +51,8 @@ def run(
     checks = registry.selected(config.select, config.ignore, config.checks)
     if data is None and recorded is None and config.setup is None:
         raise AuditError("There is nothing to audit; give DATA, or a setup.")
+    if data is not None and find_spec("cv2") is None:
+        raise AuditError("Reading images needs any OpenCV; `pip install opencv-python-headless`.")
     gates.refuse_unmeasurable(config, checks, data is not None)
     start = time.perf_counter()
     with open_run(data, config, progress) as store:
@@ -136,7 +140,7 @@ def _open_engine(
 
 def keep_out_of(samples: Samples | None, config: Config) -> None:
     """An output folder is never read as data, so it must not be one that holds data."""
-    if samples is None or samples.location is None:
+    if samples is None or not isinstance(samples.location, Path):
         return
     out, cache = config.out and config.out.resolve(), cache_folder(config).resolve()
     for data in (samples.location.resolve(), *samples.linked):

@@ -1,4 +1,4 @@
-"""Runs the jobs on Ray Data's workers, which share the dataset and the cache with this process."""
+"""Runs the jobs on Ray's workers, which share the cache with this process."""
 
 import importlib.util
 import logging
@@ -8,11 +8,14 @@ import re
 import socket
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
@@ -40,12 +43,9 @@ class RayEngine(Engine):
     def __init__(self, config: Config, samples: Samples, cache: Cache) -> None:
         if importlib.util.find_spec("ray") is None:
             raise AuditError("--engine ray needs Ray; run `pip install '.[ray]'` in the clone.")
-        if not samples.plain_files or samples.location is None:
-            raise AuditError(
-                "Ray's workers are sent paths, so each image must be a file in a folder; unpack "
-                "the dataset, or leave out --engine ray."
-            )
-        self.config, self.location, self.cache = config, samples.location, cache
+        self.config, self.cache = config, cache
+        is_shared = samples.plain_files and isinstance(samples.location, Path)
+        self._folders = [Path(str(samples.location))] * is_shared
         self._cleanup = ExitStack()
 
     def __enter__(self) -> "RayEngine":
@@ -82,8 +82,9 @@ class RayEngine(Engine):
             self._cleanup.callback(ray.shutdown)
         return ray
 
-    def _new_tally(self) -> Path:
-        """Where workers count their attempts. One that cannot see it has another cache."""
+    @cached_property
+    def _mark(self) -> Path:
+        """A worker that cannot see it has another cache."""
         folder = self.cache.folder / "arrays"
         with writing_to_cache(folder):
             return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(dir=folder)))
@@ -105,30 +106,49 @@ class RayEngine(Engine):
     def run(
         self, job: Job[Item, Result], items: Iterable[Item], device: Device | None = None
     ) -> Iterator[Result]:
-        ray = self._ray
-        shards = [
-            {"number": number, "pickled": pickle.dumps(shard)}
-            for number, shard in enumerate(chunks(items, SHARD))
-        ]
-        workers, each = self._pool(device)
-        needed, version = [self.location, *job.files], code_version(*EVIDENCE_CODE)
-        dataset = ray.data.from_items(shards, override_num_blocks=len(shards))
-        _quietly_and_in_order(dataset.context)
-        done = dataset.map_batches(
-            _Worker,
-            fn_constructor_args=(pickle.dumps(job), self._new_tally(), needed, version),
-            batch_size=1,
-            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=min(workers, len(shards))),
-            **each,
+        needed = (*self._folders, *job.files, self._mark)
+        order = _Order(
+            pickle.dumps(job), self.cache, needed, code_version(*EVIDENCE_CODE), uuid4().hex
         )
+        shards = map(pickle.dumps, chunks(items, SHARD))
+        for results in self._spread(order, shards, device):
+            yield from results
+        self.cache.refresh()
+
+    def map(self, function: Callable[[Item], Result], parts: Iterable[Item]) -> Iterator[Result]:
+        listed = list(parts)
+        return self._spread(function, listed) if len(listed) > 1 else map(function, listed)
+
+    def _spread(
+        self, function: Callable[[Any], Any], parts: Iterable[Any], device: Device | None = None
+    ) -> Iterator[Any]:
+        """In order, and only a little ahead, so that this process never holds all the work."""
+        ray, (workers, each) = self._ray, self._pool(device)
+        # With `max_calls`, a GPU's worker lives on too, and so builds its network once.
+        task = ray.remote(
+            max_calls=0, max_retries=ATTEMPTS - 1, scheduling_strategy="SPREAD", **each
+        )(_call)
+        shared, waiting = ray.put(function), deque[Any]()
+
+        def first() -> Any:
+            if isinstance(result := ray.get(waiting.popleft()), AuditError):
+                raise result
+            return result
+
         try:
-            for row in done.iter_rows():
-                if isinstance(results := pickle.loads(row["pickled"]), AuditError):
-                    raise results
-                yield from results
+            for part in parts:
+                waiting.append(task.remote(shared, part))
+                if len(waiting) > 2 * workers:
+                    yield first()
+            while waiting:
+                yield first()
+        except ray.exceptions.WorkerCrashedError:
+            raise AuditError(
+                f"Ray's workers died {ATTEMPTS} times on the same images, perhaps for lack of "
+                "memory; what they finished is cached, so give them more and run again."
+            ) from None
         except ray.exceptions.RayError as error:
             raise _failure(error) from None
-        self.cache.refresh()
 
     def _pool(self, device: Device | None) -> tuple[int, dict[str, int]]:
         """How many workers there is room for, and what each takes."""
@@ -147,12 +167,6 @@ def _knock(address: str) -> None:
     socket.create_connection((parts[1], int(parts[2])), timeout=10).close()
 
 
-def _quietly_and_in_order(context: Any) -> None:
-    context.execution_options.preserve_order = True
-    context.enable_progress_bars = context.print_on_execution_start = False
-    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-
-
 def _failure(error: Exception) -> AuditError:
     cause = wording.first_line(getattr(error, "cause", error))
     return AuditError(
@@ -160,43 +174,37 @@ def _failure(error: Exception) -> AuditError:
     )
 
 
-class _Worker:
-    """Lives for the whole pass, and so builds its network once."""
+def _call(function: Callable[[Any], Any], part: Any) -> Any:
+    warnings.simplefilter("ignore")
+    try:
+        return function(part)
+    except AuditError as error:
+        return error
 
-    def __init__(self, job: bytes, tally: Path, needed: list[Path], version: str) -> None:
-        warnings.simplefilter("ignore")
-        self.tally, self.problem = tally, ""
-        if absent := [path for path in (*needed, tally) if not path.exists()]:
-            self.problem = (
-                f"A worker cannot see {absent[0]}; every machine needs the dataset, the cache and "
-                "the model weights at the same paths as this one."
-            )
-        elif version != code_version(*EVIDENCE_CODE):
-            self.problem = "A worker has another release of vision-auditor; install this one there."
-        else:
-            self.job = pickle.loads(job)
 
-    def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, list[bytes]]:
-        found = map(self._results, batch["number"], batch["pickled"])
-        return {"pickled": [pickle.dumps(results) for results in found]}
+@dataclass(frozen=True)
+class _Order:
+    """One pass of a job. Called on a worker, it does a shard."""
 
-    def _results(self, number: int, shard: bytes) -> list | AuditError:
-        if self.problem:
-            return AuditError(self.problem)
-        try:
-            self._count_attempt(number)
-            with strict_pillow():
-                return list(self.job(pickle.loads(shard)))
-        except AuditError as error:
-            return error
+    job: bytes
+    cache: Cache = field(compare=False)
+    needed: tuple[Path, ...]
+    version: str
+    name: str
 
-    def _count_attempt(self, number: int) -> None:
-        """Ray itself would try for ever."""
-        with writing_to_cache(self.tally.parent), (self.tally / str(number)).open("ab") as file:
-            attempts = file.tell()
-            file.write(b".")
-        if attempts >= ATTEMPTS:
-            raise AuditError(
-                f"Ray's workers died {ATTEMPTS} times on the same {SHARD} images, perhaps for "
-                "lack of memory; what they finished is cached, so give them more and run again."
-            )
+    def __call__(self, shard: bytes) -> list:
+        with strict_pillow():
+            return list(_job_of(self)(pickle.loads(shard)))
+
+
+@lru_cache(1)
+def _job_of(order: _Order) -> Any:
+    if absent := [path for path in order.needed if not path.exists()]:
+        raise AuditError(
+            f"A worker cannot see {absent[0]}; every machine needs the dataset, the cache and "
+            "the model weights at the same paths as this one."
+        )
+    if order.version != code_version(*EVIDENCE_CODE):
+        raise AuditError("A worker has another release of vision-auditor; install this one there.")
+    order.cache.refresh()
+    return pickle.loads(order.job)

@@ -15,6 +15,7 @@ from auditor.inputs.files import open_tree
 from auditor.inputs.samples import Samples
 from auditor.inputs.user_code import load_object
 from auditor.progress import Progress
+from auditor.system.remote import locate
 
 if TYPE_CHECKING:
     from auditor.inputs.models.checkpoints import Checkpoint
@@ -105,7 +106,7 @@ def deploy_files(config: Config) -> Samples | None:
     """The images at any depth of the `--deploy` folder, if there is one."""
     if config.deploy is None:
         return None
-    tree = open_tree(config.deploy.absolute())
+    tree = open_tree(locate(config.deploy))
     for folder, cause in tree.unreadable.items():
         raise AuditError(f"Cannot read {config.deploy / folder} ({cause}); check its permissions.")
     if not (paths := tree.images):

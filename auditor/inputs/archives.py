@@ -8,14 +8,17 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
+from typing import IO
 
 from auditor import wording
 from auditor.constants import MAX_ARCHIVE_BYTES, MAX_FILE_BYTES
 from auditor.errors import AuditError
+from auditor.system.remote import Location, Remote
 from auditor.system.spool import Spool
 
 ARCHIVE_SUFFIX = re.compile(r"\.(zip|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
+# A request to a bucket costs as much as many bytes, so labels are kept as they pass.
+REMOTE_BUFFER, LEAST_FETCHED = 2**22, 4096
 Member = Callable[[int], bytes]  # Reads up to so many bytes, or all for -1. Raises OSError.
 Members = dict[str, Member | None]  # None is a folder.
 
@@ -25,11 +28,13 @@ def check_size(size: int) -> None:
         raise OSError(f"over the limit of {MAX_FILE_BYTES // 1024**3} GB for one file")
 
 
-def open_archive(location: Path, spool: Spool) -> Members:
+def open_archive(location: Location, spool: Spool) -> Members:
     """A compressed tar cannot be read at random, so its members go to `spool`."""
     try:
         # A plain tar that ends in a zip looks like one.
-        if ".tar" not in location.suffixes and zipfile.is_zipfile(location):
+        with location.open("rb") as file:
+            is_zip = ".tar" not in location.suffixes and zipfile.is_zipfile(file)
+        if is_zip:
             return _zip(location)
         return _tar(location, spool)
     except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError):
@@ -39,7 +44,11 @@ def open_archive(location: Path, spool: Spool) -> Members:
         ) from None
 
 
-def _refuse_huge(location: Path, unpacked: int) -> None:
+def _buffered(location: Location) -> IO[bytes]:
+    return location.open("rb", REMOTE_BUFFER if isinstance(location, Remote) else -1)
+
+
+def _refuse_huge(location: Location, unpacked: int) -> None:
     if unpacked > MAX_ARCHIVE_BYTES:
         raise AuditError(
             f"{location} unpacks to more than the limit for an archive, "
@@ -47,15 +56,15 @@ def _refuse_huge(location: Path, unpacked: int) -> None:
         )
 
 
-def _inside(location: Path, name: str) -> str:
+def _inside(location: Location, name: str) -> str:
     parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
     if ".." in parts:
         raise AuditError(f"{location} holds {name!r}, which points outside it; pack it again.")
     return "/".join(parts)
 
 
-def _zip(location: Path) -> Members:
-    archive = zipfile.ZipFile(location)
+def _zip(location: Location) -> Members:
+    archive = zipfile.ZipFile(_buffered(location) if isinstance(location, Remote) else location)
     _refuse_huge(location, sum(member.file_size for member in archive.infolist()))
 
     def read(member: zipfile.ZipInfo, size: int) -> bytes:
@@ -85,10 +94,11 @@ def _member_name(member: zipfile.ZipInfo) -> str:
         return member.filename
 
 
-def _tar(location: Path, spool: Spool) -> Members:
+def _tar(location: Location, spool: Spool) -> Members:
     members: Members = {}
     links, unpacked = {}, 0
-    with location.open("rb") as raw, tarfile.open(fileobj=raw) as archive:
+    least_in_place = LEAST_FETCHED * isinstance(location, Remote)
+    with _buffered(location) as raw, tarfile.open(fileobj=raw) as archive:
         for member in archive:
             name, unpacked = _inside(location, member.name), unpacked + member.size
             _refuse_huge(location, unpacked)
@@ -99,7 +109,9 @@ def _tar(location: Path, spool: Spool) -> Members:
                 links[name] = posixpath.normpath(posixpath.join(base, member.linkname))
             elif not member.isfile():
                 continue
-            elif member.size > MAX_FILE_BYTES or (archive.fileobj is raw and not member.sparse):
+            elif member.size > MAX_FILE_BYTES or (
+                archive.fileobj is raw and not member.sparse and member.size >= least_in_place
+            ):
                 members[name] = partial(_read_part, location, member.offset_data, member.size)
             elif content := archive.extractfile(member):
                 members[name] = spool.keep(content.read())
@@ -110,7 +122,7 @@ def _tar(location: Path, spool: Spool) -> Members:
     return members | {name: members.get(target, _missing) for name, target in links.items()}
 
 
-def _read_part(location: Path, start: int, length: int, size: int) -> bytes:
+def _read_part(location: Location, start: int, length: int, size: int) -> bytes:
     check_size(length)
     with location.open("rb") as file:
         file.seek(start)

@@ -15,6 +15,7 @@ from auditor.constants import OUTPUT_MARKER, OUTPUTS, PRODUCTION, SET_ASIDE
 from auditor.errors import AuditError
 from auditor.inputs.archives import ARCHIVE_SUFFIX, Members, check_size, open_archive
 from auditor.inputs.spelling import split_named
+from auditor.system.remote import Location, Remote
 from auditor.system.spool import Spool
 
 IMAGE_SUFFIXES = frozenset(
@@ -106,7 +107,7 @@ def _is_hidden(path: str) -> bool:
 
 @dataclass
 class Tree:
-    location: Path
+    location: Location
     read_some: Callable[[str, int], bytes]  # Up to so many bytes of a file; -1 for all.
     files: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)  # Hidden and empty ones too.
@@ -185,10 +186,11 @@ class Tree:
         return head.startswith(SIGNATURES) or head[8:12] in SIGNATURES_AT_8 or is_dicom(head, path)
 
 
-def open_tree(location: Path) -> Tree:
+def open_tree(location: Location) -> Tree:
     try:
         if location.is_dir():
-            return _with_archives(_folder(location).hide_outputs())
+            tree = _bucket(location) if isinstance(location, Remote) else _folder(location)
+            return _with_archives(tree.hide_outputs())
         if not location.exists():
             raise AuditError(f"{location} does not exist; give the folder that holds the images.")
         return _mounted(Tree(location, partial(read_file, location)), {"": location}).hide_outputs()
@@ -199,10 +201,18 @@ def open_tree(location: Path) -> Tree:
         ) from None
 
 
-def read_file(root: Path, path: str, size: int = -1) -> bytes:
+def read_file(root: Location, path: str, size: int = -1) -> bytes:
     with (root / path).open("rb") as file:
-        check_size(os.fstat(file.fileno()).st_size)
-        return file.read(size)
+        check_size(length := file.seek(0, os.SEEK_END))
+        file.seek(0)
+        return file.read(length if size < 0 else min(size, length))
+
+
+def _bucket(root: Remote) -> Tree:
+    tree = Tree(root, partial(read_file, root))
+    for path, is_file in sorted(root.below().items()):
+        (tree.add if is_file else tree.folders.append)(path)
+    return tree
 
 
 def _folder(root: Path) -> Tree:
@@ -254,7 +264,7 @@ def _with_archives(tree: Tree) -> Tree:
     return _mounted(rest, {f"{place}/": tree.location / name for place, name in places.items()})
 
 
-def _mounted(tree: Tree, archives: dict[str, Path]) -> Tree:
+def _mounted(tree: Tree, archives: dict[str, Location]) -> Tree:
     members, spool, folders = Members(), Spool(), set(tree.folders)
     for prefix, archive in archives.items():
         members |= {

@@ -12,6 +12,7 @@ from auditor.constants import MAX_CLASSES
 from auditor.errors import AuditError
 from auditor.inputs.files import read_file
 from auditor.inputs.tasks import SINGLE_LABEL, Task, task_of
+from auditor.system.remote import Location
 
 SPLITS = ("train", "val", "test")
 Row = int | np.integer
@@ -105,9 +106,27 @@ class ClassFolders:
 
 
 @dataclass(frozen=True)
+class Carried:
+    read: Callable[[], bytes]
+
+    def __call__(self) -> bytes:
+        return self.read()
+
+    def __reduce__(self) -> tuple:
+        try:
+            return partial, (bytes, self.read())
+        except OSError as error:
+            return partial, (_fail, error)
+
+
+def _fail(error: OSError) -> bytes:
+    raise error
+
+
+@dataclass(frozen=True)
 class Samples:
     name: str
-    location: Path | None
+    location: Location | None
     paths: list[str]  # Relative to the location.
     splits: np.ndarray
     targets: list[Target]
@@ -158,10 +177,10 @@ class Samples:
         )
 
     def opener(self, row: int) -> Callable[[], bytes]:
-        """For plain files it holds only the path, and so can be sent to another machine."""
+        """It can be sent to another machine: as a path if it is a plain file, else as bytes."""
         if self.plain_files and self.location:
             return partial(read_file, self.location, self.paths[row])
-        return partial(self.read, row)
+        return Carried(partial(self.read, row))
 
     @cached_property
     def has_splits(self) -> bool:

@@ -113,7 +113,10 @@ class Trials:
             and min(images.shape[2:]) > OVERFIT_SIZE
             and images.is_floating_point()
         ):
-            small = functional.interpolate(images, (OVERFIT_SIZE, OVERFIT_SIZE), mode="area")
+            # MPS averages areas only where the sizes divide.
+            small = functional.interpolate(images.cpu().float(), OVERFIT_SIZE, mode="area").to(
+                images
+            )
             try:
                 with torch.no_grad():
                     images = (

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from auditor import wording
@@ -14,6 +13,7 @@ from auditor.errors import AuditError
 from auditor.exhibits import Exhibit, Gallery
 from auditor.report.read import read_versioned
 from auditor.results import CheckResult, Status
+from auditor.system.remote import Location
 
 ACTIONS = ("keep", "relabel", "drop")
 
@@ -45,14 +45,14 @@ class Decision:
         return "label it " + "; ".join("|".join(names) or "none" for names in self.labels.values())
 
 
-def read_decisions(path: Path) -> list[Decision]:
+def read_decisions(path: Location) -> list[Decision]:
     what = "the file that the report's review exports"
     return parse_decisions(
         read_versioned(path, what, "version", DECISIONS_VERSION, "decisions")["decisions"], path
     )
 
 
-def parse_decisions(entries: list[dict], path: Path | str) -> list[Decision]:
+def parse_decisions(entries: list[dict], path: Location | str) -> list[Decision]:
     decisions = []
     for number, entry in enumerate(entries, 1):
         try:
@@ -161,7 +161,7 @@ def _without(exhibit: Exhibit, kept: Collection[int]) -> Exhibit:
     return replace(exhibit, strips=strips, total=exhibit.total - len(exhibit.strips) + len(strips))
 
 
-def kept_in(dataset: Path | None) -> list[Decision]:
+def kept_in(dataset: Location | None) -> list[Decision]:
     """What was kept in the review from which `audit fix` wrote this dataset."""
     file = dataset and dataset / KEPT_DECISIONS
     return read_decisions(file) if file and file.exists() else []

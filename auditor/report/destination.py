@@ -9,6 +9,9 @@ from pathlib import Path
 
 from auditor.config import Config
 from auditor.errors import AuditError
+from auditor.system.remote import URL
+
+ARCHIVE_OR_TABLE = re.compile(r"\.(zip|tar|t?gz|bz2|xz|parquet|npz|[ct]sv|jsonl?|xlsx)$")
 
 
 def with_default_out(config: Config, data: str | Path | None) -> Config:
@@ -17,7 +20,8 @@ def with_default_out(config: Config, data: str | Path | None) -> Config:
         return apart(config, has_data=data is not None)
     # Not `resolve`: a linked dataset goes by the name that the user gave it.
     path = Path(os.path.normpath(Path(data or "setup").absolute()))
-    name = (path.name if path.is_dir() else re.sub(r"\.tar$", "", path.stem)) or "dataset"
+    is_folder = not ARCHIVE_OR_TABLE.search(path.name) if URL.match(str(data)) else path.is_dir()
+    name = (path.name if is_folder else re.sub(r"\.tar$", "", path.stem)) or "dataset"
     home = Path(os.path.relpath(path.parent)) if data and _is_among_classes(path) else Path()
     return replace(config, out=home / "reports" / (name + "-sample" * bool(config.sample)))
 

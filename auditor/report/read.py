@@ -7,9 +7,12 @@ from typing import Any
 from auditor import wording
 from auditor.constants import JSON, REPORT_SCHEMA
 from auditor.errors import AuditError
+from auditor.system.remote import Location
 
 
-def read_versioned(path: Path, what: str, field: str, version: int, needs: str) -> dict[str, Any]:
+def read_versioned(
+    path: Location, what: str, field: str, version: int, needs: str
+) -> dict[str, Any]:
     """`needs` is a key that tells this kind of file from the others."""
     try:
         content = json.loads(path.read_bytes())

@@ -13,6 +13,7 @@ from auditor.report.html.page import render_page
 from auditor.report.output_folder import remove_if_ours, write_files
 from auditor.results import Results
 from auditor.system.permissions import denied_bits
+from auditor.system.remote import locate
 
 
 def save(results: Results, folder: Path) -> Path:
@@ -30,7 +31,7 @@ def save(results: Results, folder: Path) -> Path:
 
 
 def write_outputs(results: Results, folder: Path, files: dict[str, bytes]) -> Path:
-    denied = denied_bits(Path(results.location), folder) if results.location else 0
+    denied = denied_bits(locate(results.location), folder) if results.location else 0
     write_files(folder, files, denied)
     if PRODUCTION not in files:
         remove_if_ours(folder, PRODUCTION)

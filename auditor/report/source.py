@@ -17,6 +17,7 @@ from auditor.inputs.layout.account import Role
 from auditor.inputs.readers.npz import read_arrays
 from auditor.inputs.readers.parquet import read_parquet_images
 from auditor.results import FilesSummary, Results
+from auditor.system.remote import Location, locate
 
 EMBEDDED = re.compile(r"\.(parquet|npz)#")  # In the path of an image inside such a file.
 AGAIN = "since the audit; run it again"
@@ -29,7 +30,7 @@ class Source:
     left_behind: list[tuple[str, str, str]]  # Each file that is no sample: action, path and why.
 
     @property
-    def location(self) -> Path:
+    def location(self) -> Location:
         return self.tree.location
 
     def read(self, path: str, expected: str) -> bytes:
@@ -73,11 +74,11 @@ def _unchanged(read: Callable[[str], bytes], path: str, expected: str) -> bytes:
     return data
 
 
-def _locate(report: Results, data: Path | None) -> Path:
-    data = data or report.moved_to
-    if data is None and report.location is None:
+def _locate(report: Results, data: Path | None) -> Location:
+    moved = data or report.moved_to
+    if moved is None and report.location is None:
         raise AuditError("That dataset was audited from memory; save it as files and audit those.")
-    location = data or Path(report.location or "")
+    location = locate(moved or report.location or "")
     if not location.exists():
         raise AuditError(
             f"The data is no longer at {location}; say where it is with --data, or in Python "
@@ -112,7 +113,7 @@ def open_source(report: Results, data: Path | None) -> Source:
     for name, digest in tables.items():
         _unchanged(tree.read, name, digest)
     for name, digest in report.outside_tables.items():
-        moved = os.path.normpath(location / os.path.relpath(name, report.location))
+        moved = os.path.normpath(Path(str(location), os.path.relpath(name, report.location)))
         path = moved if os.path.exists(moved) else name  # noqa: PTH110
         _unchanged(lambda path: read_file(Path(), path), path, digest)
     if sheet := _embedded(tree, report):
@@ -146,10 +147,11 @@ def _left_behind(
             yield "left out: not audited", path, reasons.get(path, otherwise)
         elif path not in samples:
             yield "left out: no image", path, "only the images are copied"
+    root = Path(str(tree.location))  # A bucket has no folder that was not entered.
     unseen = (
-        Path(folder, name).relative_to(tree.location).as_posix()
+        Path(folder, name).relative_to(root).as_posix()
         for top in tree.unentered
-        for folder, _, names in os.walk(tree.location / top)
+        for folder, _, names in os.walk(root / top)
         for name in names
     )
     for path in (path for path in (*tree.clutter, *unseen) if path not in samples):

@@ -6,15 +6,19 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from auditor.system.remote import Location
+
 GROUP, OTHERS = stat.S_IRWXG, stat.S_IRWXO
 
 
-def denied_bits(source: Path, copy: Path, inside: Iterable[Path] = ()) -> int:
+def denied_bits(source: Location, copy: Path, inside: Iterable[str] = ()) -> int:
     """The permission bits of those who cannot read all of `source` and the paths `inside` it."""
+    if not isinstance(source, Path):  # Who may read a bucket is not known here.
+        return GROUP | OTHERS
     source, copy, denied = source.resolve(), copy.resolve(), 0
     # A closed folder that is above both keeps the copy private too.
     above = [folder for folder in source.parents if not copy.is_relative_to(folder)]
-    for path in (*above, source, *inside):
+    for path in (*above, source, *(source / path for path in inside)):
         with suppress(OSError):
             status = path.stat()
             needed = 0o111 if stat.S_ISDIR(status.st_mode) else 0o444

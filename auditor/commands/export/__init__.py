@@ -19,6 +19,7 @@ from auditor.report.queue import reasons_of, review_queue
 from auditor.report.source import Source, for_browser, open_images
 from auditor.report.text import printable
 from auditor.system.permissions import denied_bits
+from auditor.system.remote import locate
 from auditor.system.scratch import scratch_folder
 
 
@@ -94,7 +95,7 @@ def _to_label(report: Report) -> tuple[Source, list[Task]]:
     if report.production is None:
         raise AuditError("That report has no production.csv; audit with --deploy FOLDER.")
     tree, target = (
-        open_tree(report.moved_to or Path(report.production_location or "")),
+        open_tree(report.moved_to or locate(report.production_location or "")),
         report.dataset.targets[0],
     )
     rows = report.production.dropna(subset="label_next").to_dict("records")

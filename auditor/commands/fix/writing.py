@@ -64,6 +64,8 @@ class Fixed:
 
 def free_target(name: str, source: Source) -> Path:
     """In the working folder, or beside the source if that is inside it."""
+    if not isinstance(source.location, Path):
+        return free_folder(Path(f"{name}-fixed"))
     inside = Path.cwd().is_relative_to(source.location.resolve())
     return free_folder(
         Path(os.path.relpath(source.location.resolve().parent) if inside else "", f"{name}-fixed")
@@ -73,7 +75,8 @@ def free_target(name: str, source: Source) -> Path:
 def check_target(out: Path, source: Source) -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise AuditError(f"{out} is not empty; give --out a new folder.")
-    if any(map(out.resolve().is_relative_to, (source.location.resolve(), *source.tree.linked))):
+    own = [source.location.resolve()] if isinstance(source.location, Path) else []
+    if any(map(out.resolve().is_relative_to, (*own, *source.tree.linked))):
         raise AuditError(
             f"{out} is inside the source, which is never changed; give --out another folder."
         )
@@ -104,7 +107,7 @@ def write_dataset(
 def _keep_private(draft: Path, target: Path, source: Source) -> None:
     folders = set(source.tree.folders) - set(source.tree.unentered)
     paths = {*source.tree.files, *folders}
-    denied = denied_bits(source.location, target, (source.location / path for path in paths))
+    denied = denied_bits(source.location, target, paths)
     if target.exists():  # The user made it, and chose who may read it.
         denied |= ~target.stat().st_mode & 0o077
     for path in (draft, *draft.rglob("*")) if denied else ():

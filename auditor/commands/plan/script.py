@@ -23,9 +23,9 @@ from auditor.inputs.tasks import Task
 def check_readable(samples: Samples, scan: Scan) -> None:
     """The script opens plain files with Pillow alone."""
     first = samples.paths[int(np.argmax(scan.readable))]
-    if samples.location is None or not (samples.location / first).is_file():
+    if not isinstance(samples.location, Path) or not (samples.location / first).is_file():
         raise AuditError(
-            "A training script needs the images as files; `audit fix` writes them out."
+            "A training script needs the images as local files; `audit fix` writes them out."
         )
     if (scan.facts["format"] == "DCM").any():
         raise AuditError("The training script cannot open DICOM files; export them as PNG first.")
@@ -70,7 +70,7 @@ def render(
 
 def write(settings: Settings, split: Split, scan: Scan, folder: Path) -> Path:
     samples = scan.samples
-    assert samples.location
+    assert isinstance(samples.location, Path)
     marks = ("" if number == 1 else f"-{number}" for number in itertools.count(1))
     patterns = ("train{}.py", "split{}.json", "best{}.pt")
     mark = next(

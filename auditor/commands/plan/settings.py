@@ -2,11 +2,11 @@
 
 import io
 import math
-import os
 import time
 from dataclasses import dataclass
 
 import numpy as np
+import psutil
 import torch
 from PIL import Image, ImageOps
 
@@ -158,7 +158,7 @@ def _largest_batch(bytes_per_image: float, parameters: int, device: Device) -> i
     if device.name.startswith("cuda"):
         memory = 0.9 * torch.cuda.get_device_properties(device.name).total_memory
     else:
-        memory = 0.5 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        memory = 0.5 * psutil.virtual_memory().total
     return int(
         2 ** math.floor(math.log2(max(2, (memory - 16 * parameters) / (2 * bytes_per_image))))
     )

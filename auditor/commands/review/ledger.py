@@ -12,6 +12,7 @@ from auditor.report.decisions import Decision, dump_decisions, read_decisions
 from auditor.results import Results
 from auditor.system.atomic import replace_file
 from auditor.system.permissions import denied_bits
+from auditor.system.remote import locate
 
 Change = tuple[Decision | None, Decision | None]  # What a page saw, and what is to replace it.
 
@@ -23,7 +24,7 @@ class Overtaken(Exception):
 class Ledger:
     def __init__(self, file: Path, report: Results) -> None:
         self.file, self._name = file, report.name
-        self._denied = denied_bits(Path(report.location), file.parent) if report.location else 0
+        self._denied = denied_bits(locate(report.location), file.parent) if report.location else 0
         self._turn, self._lock = threading.Lock(), FileLock(file.with_name(f".{file.name}.lock"))
         self._version, self._known = "", dict[tuple[str, str], Decision]()
         self.change([])  # A damaged file or a closed folder is refused before anyone works.

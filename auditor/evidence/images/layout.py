@@ -6,7 +6,7 @@ import numpy as np
 
 from auditor.cache import Arrays, Cache
 from auditor.config import Config
-from auditor.errors import NotApplicable
+from auditor.errors import AuditError, NotApplicable
 from auditor.evidence.images.features import Features
 from auditor.evidence.images.scan import Scan
 from auditor.evidence.providers import provider
@@ -51,7 +51,12 @@ def lay_out(
 
 
 def _umap(vectors: np.ndarray, seed: int) -> np.ndarray:
-    from umap import UMAP
+    try:
+        from umap import UMAP
+    except ImportError as error:
+        raise AuditError(
+            f"--map umap needs UMAP ({error}); run `pip install '.[umap]'` in the clone."
+        ) from None
 
     neighbours = min(15, len(vectors) - 1)
     reducer = UMAP(n_neighbors=neighbours, random_state=seed, compatibility_layout=True, n_jobs=1)

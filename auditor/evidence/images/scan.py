@@ -1,7 +1,7 @@
 """The pass over the files. Each is opened once; later stages read its small working copy."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -21,6 +21,7 @@ from auditor.inputs.images.bit_depth import Ranges
 from auditor.inputs.images.decoding import encode_jpeg, with_decoded
 from auditor.inputs.samples import SPLITS, Row, Samples
 from auditor.progress import Progress
+from auditor.system.remote import Remote
 
 T = TypeVar("T")
 
@@ -119,7 +120,8 @@ def scan_files(
                     facts[row] = np.frombuffer(record, FACTS)[0]
                 advance(1)
 
-    read("Reading images", plain := Reading(cache), range(len(samples)))
+    plain = Reading(cache, is_remote=isinstance(samples.location, Remote))
+    read("Reading images", plain, range(len(samples)))
     kinds, ranges = facts["mode"].astype("U1"), dict(known)
     for kind in (kind for kind in bit_depth.USUAL_TOPS if kind in kinds and kind not in known):
         lows, highs = facts["extent"][kinds == kind].T
@@ -131,6 +133,6 @@ def scan_files(
         if bit_depth.range_for(kinds[row], *facts["extent"][row]) != ranges[kinds[row]]
     ]
     if rescaled:
-        read("Scaling 16-bit and float images", Reading(cache, ranges), rescaled)
-    readings = dict.fromkeys(rescaled, Reading(cache, ranges))
+        read("Scaling 16-bit and float images", replace(plain, ranges=ranges), rescaled)
+    readings = dict.fromkeys(rescaled, replace(plain, ranges=ranges))
     return Scan(samples, digests, facts, errors, facts["width"] > 0, ranges, plain, readings)

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +21,7 @@ from auditor.inputs.files import content_hash
 from auditor.inputs.images.bit_depth import Ranges
 from auditor.inputs.images.decoding import Undecodable
 from auditor.inputs.models.preprocessing import Preprocessing
+from auditor.inputs.samples import Carried
 
 Opener = Callable[[], bytes]
 CODE = (
@@ -30,6 +32,8 @@ CODE = (
     ),
     *("pillow", "opencv", "pydicom"),
 )
+REQUESTS = 32  # To a bucket, at once.
+REFUSED = re.compile(r"AWS Error|google::cloud")
 EXHAUSTED = "too little memory, or too many open files"  # Which is no fault of the file.
 
 
@@ -44,9 +48,10 @@ class Reading:
 
     cache: Cache
     ranges: Ranges = field(default_factory=dict)
+    is_remote: bool = False
 
     def __reduce__(self) -> tuple:
-        return Reading, (self.cache, self.ranges)
+        return Reading, (self.cache, self.ranges, self.is_remote)
 
     @property
     def files(self) -> list[Path]:
@@ -63,7 +68,11 @@ class Reading:
     def __call__(self, items: Iterable[Opener]) -> Iterator[tuple[str, bytes | str]]:
         """For each file its digest, and its facts or what is wrong."""
         with self.facts.filling() as add_facts, self.copies.filling() as add_copy:
-            for part in threaded(lambda some: list(map(self._look, some)), chunks(items, 8)):
+            for part in threaded(
+                lambda some: list(map(self._look, some)),
+                chunks(items, 8),
+                REQUESTS * self.is_remote,
+            ):
                 for digest, record, copy in part:
                     if copy is not None and isinstance(record, bytes):
                         add_copy(cache_key(digest, self.ranges), copy)
@@ -86,6 +95,11 @@ class Reading:
         except (OSError, Undecodable) as error:
             if getattr(error, "errno", None) in (errno.ENOMEM, errno.EMFILE, errno.ENFILE):
                 return digest, EXHAUSTED, None
+            if self.is_remote and REFUSED.search(str(error)):  # A bucket's faults are no image's.
+                raise AuditError(
+                    f"Reading from the bucket failed ({wording.first_line(error)}); what was read "
+                    "is cached, so check the connection and your permissions, and audit again."
+                ) from None
             return digest, wording.first_line(error), None
 
 
@@ -96,6 +110,11 @@ class WorkingCopy:
     reading: Reading = field(compare=False)
     digest: str
     opener: Opener = field(compare=False)
+
+    def __reduce__(self) -> tuple:
+        """Its file is not sent along, since the cache hardly ever loses a copy."""
+        opener = _lost if isinstance(self.opener, Carried) else self.opener
+        return WorkingCopy, (self.reading, self.digest, opener)
 
     def picture(self, least_side: int = SHORT_SIDE, mode: str = "RGB") -> Image.Image:
         return picture_of(self.stored(), least_side, mode)
@@ -112,6 +131,12 @@ class WorkingCopy:
             stored = survey(data, self.reading.ranges)[1]
             self.reading.copies.put({key: stored})
         return stored
+
+
+def _lost() -> bytes:
+    raise AuditError(
+        "A worker lacks a picture that was cached; `audit cache clear`, and run again."
+    )
 
 
 def picture_of(stored: bytes, least_side: int = SHORT_SIDE, mode: str = "RGB") -> Image.Image:

@@ -1,6 +1,7 @@
 """Splits and classes that a folder promises and does not hold."""
 
 import posixpath
+from pathlib import Path
 
 from auditor import wording
 from auditor.errors import AuditError
@@ -22,8 +23,8 @@ def refuse_dangling(tree: Tree, placement: Placement) -> None:
         parent, name = path[: path.rfind("/") + 1], posixpath.basename(path)
         if parent in class_roots or (split_named(name) and placement.top.startswith(parent)):
             raise AuditError(
-                f"{path} is a link to {(tree.location / path).readlink()}, which does not exist; "
-                "restore that folder, or remove the link."
+                f"{path} is a link to {Path(str(tree.location), path).readlink()}, which does not "
+                "exist; restore that folder, or remove the link."
             )
 
 

@@ -20,6 +20,7 @@ from auditor.inputs.layout.placement import Placement, place
 from auditor.inputs.samples import Remark, Samples
 from auditor.inputs.spelling import group_spellings
 from auditor.inputs.tables.parse import TABLE_SUFFIXES
+from auditor.system.remote import Location, locate
 
 CONTAINERS = ("parquet", "npz")  # Files that may hold the images themselves.
 HEADER_BYTES = 2**16  # A DICOM file names its patient well within these.
@@ -30,23 +31,22 @@ class Source:
         self.data, self.config, self.account = data, config, Account()
         self.remarks: list[Remark] = []  # Left by a reader that then declined.
         self.masks: list[str] = []
-        self.file: Path | None = None  # If DATA is a table or a container.
+        self.file: Location | None = None  # If DATA is a table or a container.
         if self.is_path and self.path.is_file():
             if kind := unread_format(self.path.name):
                 raise AuditError(f"{kind} is not read; save the images as files, or as .npz.")
             if suffix(self.path.name) in (*TABLE_SUFFIXES, *CONTAINERS):
                 self.file = self.path
-                self.config = replace(
-                    config, labels=tuple(dict.fromkeys((self.path, *config.labels)))
-                )
+                table = self.path if isinstance(self.path, Path) else Path(self.path.name)
+                self.config = replace(config, labels=tuple(dict.fromkeys((table, *config.labels))))
 
     @property
     def is_path(self) -> bool:
         return isinstance(self.data, str | os.PathLike)
 
     @cached_property
-    def path(self) -> Path:
-        return Path(os.path.abspath(Path(self.data).expanduser()))  # noqa: PTH100
+    def path(self) -> Location:
+        return locate(self.data)
 
     @cached_property
     def whole(self) -> Tree:
@@ -151,7 +151,7 @@ class Source:
         self.account.note(Role.SAMPLE, "holds images and labels", files)
         if self.file:
             self.whole = self.containers(suffix(self.file.name))  # What lies beside it is not DATA.
-            return replace(samples, name=self.file.stem, listing=digest)
+            return replace(samples, name=Path(self.file.name).stem, listing=digest)
         refuse_dangling(self.tree, Placement("", {}, {}))
         return replace(samples, listing=digest, linked=self.whole.linked)
 

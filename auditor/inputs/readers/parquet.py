@@ -20,6 +20,7 @@ from auditor.inputs.spelling import split_in
 from auditor.inputs.tables.headings import column_named
 from auditor.inputs.tables.parse import arrow_grid
 from auditor.inputs.tables.to_samples import Sheet, to_samples
+from auditor.system.remote import Remote
 
 PRIORITY = 20
 
@@ -73,8 +74,10 @@ def read_parquet_images(tree: Tree, config: Config) -> Sheet | None:
 
 
 def _open(tree: Tree, name: str) -> pq.ParquetFile:
-    on_disk = tree.location.is_dir()
-    return pq.ParquetFile(tree.location / name if on_disk else pa.BufferReader(tree.read(name)))
+    if not tree.location.is_dir():
+        return pq.ParquetFile(pa.BufferReader(tree.read(name)))
+    file = tree.location / name
+    return pq.ParquetFile(file.open("rb") if isinstance(file, Remote) else file)
 
 
 def parquet_reader(tree: Tree, column_of: Callable[[str], str]) -> Callable[[str], bytes]:

@@ -23,6 +23,7 @@ from auditor.inputs.tables.indirect import Folders, with_composed_names
 from auditor.inputs.tables.match_files import FileIndex
 from auditor.inputs.tables.parse import TABLE_SUFFIXES, Grid, read_grids
 from auditor.inputs.tables.splits import SKIP
+from auditor.system.remote import Remote, locate
 
 if TYPE_CHECKING:
     from auditor.inputs.readers._source import Source
@@ -126,7 +127,12 @@ class Finder:
                     f"{path} is not read, being {kind}; save it as .xlsx or CSV UTF-8."
                 )
             try:
-                if path.exists() or name not in tree.files:
+                if isinstance(tree.location, Remote):
+                    is_inside = name in tree.files
+                    data = tree.read(name) if is_inside else locate(path).read_bytes()
+                    name = name if is_inside else path.name
+                    outside = None if is_inside or not path.is_file() else path.absolute()
+                elif path.exists() or name not in tree.files:
                     data = path.read_bytes()
                     name = os.path.relpath(path, tree.location).replace(os.sep, "/")
                     if name not in tree.files and path.is_file():  # A pipe cannot be read again.

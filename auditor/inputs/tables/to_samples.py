@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from auditor.inputs.tables.labels import Candidate
 from auditor.inputs.tables.parse import Grid
 from auditor.inputs.tables.splits import SKIP, take_splits
 from auditor.inputs.tasks import MULTI_LABEL, SINGLE_LABEL
+from auditor.system.remote import Location
 
 LONG_FORMAT_SHARE = 0.2
 PLACEHOLDERS = ("-1", "?", "-")
@@ -27,7 +27,7 @@ PLACEHOLDERS = ("-1", "?", "-")
 @dataclass
 class Sheet:
     name: str
-    location: Path | None
+    location: Location | None
     source: str
     read: Callable[[str], bytes]  # By path.
     paths: list[str] = field(default_factory=list)

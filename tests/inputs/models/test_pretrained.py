@@ -40,7 +40,7 @@ def test_the_fast_network_has_no_batch_norm_and_the_same_features(name, precisio
     weights = resolve(name, "")
     batch = np.random.default_rng(0).normal(size=(2, 3, 64, 64)).astype(np.float32)
     expected = weights.build(0, 64).eval()(torch.from_numpy(batch)).detach()
-    fast = FastNetwork(weights.build(0, 64), batch[:1], Device("cpu", precision))
+    fast = FastNetwork(weights.build(0, 64), weights.preprocessing_at(64), Device("cpu", precision))
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in fast.model.modules())
     cosine = torch.cosine_similarity(torch.from_numpy(fast(batch)), expected)
     assert cosine.min() > (0.9999 if precision == "float32" else 0.95)
