@@ -15,7 +15,7 @@ test: $(INSTALLED)
 test-ray: $(INSTALLED)
 	$(BIN)/python -c 'from auditor.inputs.models.pretrained import resolve; resolve("resnet18", "")'
 	RAY_USAGE_STATS_ENABLED=0 unshare --map-root-user --net \
-		sh -c 'ip link set lo up && exec $(BIN)/pytest tests/cluster'
+		sh -c 'ip link set lo up && exec $(BIN)/pytest -n 3 --dist loadfile tests/cluster'
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-BATCHES = (1, 2, 4, 8, 16, 32, 64)
+BATCHES = (1, 2, 4, 8, 16, 32)
 
 
 class Stages(dict):
@@ -41,7 +41,7 @@ def batches(photos):
     return seconds
 
 
-def preprocessing(photos, batch):
+def recipe(photos, batch):
     stages = Stages()
     import datasets
     import timm
@@ -103,12 +103,14 @@ def forward(photos):
     count = len({content_hash(samples.read(row)) for row in range(len(samples))})
     stages = Stages()
     repeated = itertools.repeat(batch, -(-count // len(batch)))
-    done = sum(map(len, side_by_side(encoder.network, repeated, device)))
+    done = sum(
+        map(len, side_by_side(encoder.network, repeated, device, encoder.precision != "int8"))
+    )
     stages.end("forward")
     return {"forward": stages["forward"] * count / done}
 
 
 if __name__ == "__main__":
     name, photos, result, *more = sys.argv[1:]
-    peer = {peer.__name__: peer for peer in (batches, preprocessing, cleanvision, forward)}[name]
+    peer = {peer.__name__: peer for peer in (batches, recipe, cleanvision, forward)}[name]
     Path(result).write_text(json.dumps(peer(Path(photos), *more)))

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 from typing import NamedTuple
 
 from auditor.compute.threads import cores
@@ -20,16 +21,22 @@ class Run(NamedTuple):
     stages: dict
 
 
-def python(*arguments, fine=(0,)):
-    """Seconds and gigabytes. Only on Linux, where the peak is reported in kilobytes."""
-    with tempfile.TemporaryFile() as log:
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
+def python(*arguments, fine=(0,), cwd=None, until=None):
+    """Seconds and gigabytes, up to its exit or a line that holds `until`. Only on Linux, where the
+    peak is reported in kilobytes."""
+    start, lines = time.perf_counter(), []
+    command, pipes = [sys.executable, *map(str, arguments)], {"stdout": PIPE, "stderr": STDOUT}
+    with subprocess.Popen(command, cwd=cwd, text=True, errors="replace", **pipes) as process:
+        for line in process.stdout:
+            lines.append(line)
+            if until and until in line:
+                process.kill()
+                fine = (-9,)
+                break
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
-        if process.returncode not in fine:
-            log.seek(0)
-            sys.exit(f"{arguments} failed:\n{log.read()[-3000:].decode(errors='replace')}")
+    if process.returncode not in fine or (until and fine != (-9,)):
+        sys.exit(f"{arguments} failed:\n{''.join(lines)[-3000:]}")
     return seconds, usage.ru_maxrss * 1024 / 1e9
 
 
@@ -59,3 +66,16 @@ def machine():
     asked = "from auditor.compute.networks.device import choose; print(choose('auto'))"
     device = subprocess.check_output([sys.executable, "-c", asked], text=True).strip()
     return f"{named[1] if named else platform.machine()}, {cores()} cores; {device}"
+
+
+def hold_to_avx2(work):
+    """For every process that is started from now on. It needs gcc."""
+    library, source = work.absolute() / "avx2_only.so", Path(__file__).with_name("avx2_only.c")
+    subprocess.run(["gcc", "-O2", "-shared", "-fPIC", "-o", library, source], check=True)
+    os.environ["LD_PRELOAD"] = str(library)
+
+
+def by_stage(run, least=1):
+    shown = {stage: spent for stage, spent in run.stages.items() if spent >= least}
+    shown |= {"the rest": run.seconds - sum(shown.values())} if shown else {}
+    return ", ".join(f"{stage} {spent:.1f}" for stage, spent in shown.items())

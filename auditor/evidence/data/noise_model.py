@@ -57,13 +57,14 @@ def _habitual_flips(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray
     """The share of each class that gets one wrong label again and again, and never the reverse.
 
     A probe that cannot tell two classes apart errs both ways, and is seldom sure when it does.
+    One that misses faint defects errs one way, but with every degree of doubt.
     """
     counts = np.zeros((probabilities.shape[1],) * 2, np.float32)
     np.add.at(counts, (probabilities.argmax(1), labels), 1)
     sure = np.zeros_like(counts)
     is_sure = probabilities.max(1) >= SURE
     np.add.at(sure, (probabilities.argmax(1)[is_sure], labels[is_sure]), 1)
-    is_habit = (sure >= LEAST_HABIT) & (sure >= counts / 2) & (sure >= 5 * counts.T)
+    is_habit = (sure >= LEAST_HABIT) & (sure >= SURE * counts) & (sure >= 5 * counts.T)
     return np.asarray(is_habit * sure / counts.sum(1, keepdims=True).clip(1))
 
 
