@@ -23,7 +23,7 @@ from auditor.report.text import one_line, printable
 from auditor.system.signals import unwinding_on_stop
 
 SCRIPT_OPTIONS = ("select", "ignore", "fail_on", "out", "no_images", "baseline", "allow")
-DATA_HELP = "a folder, an archive or a label table"
+DATA_HELP = "a folder, an archive or a label table, here or at s3:// or gs://"
 EXIT_STATUS = """\
 exit status:
   0 no failure, 1 a check failed (see --fail-on), 2 unusable input, 3 a crash
@@ -100,6 +100,8 @@ def _run_script(parsed: Namespace) -> int:
     from auditor.commands.script import audit_script
     from auditor.report.terminal import TerminalProgress, print_verdict
 
+    if parsed.command[:1] == ["--"]:
+        del parsed.command[0]
     if not parsed.command:
         raise AuditError("There is no script to run; try `audit script train.py`.")
     config = with_script_out(Config.load(given_options(parsed)), parsed.command[0])

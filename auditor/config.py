@@ -323,7 +323,10 @@ class Config:
         many="append",
     )
     map: str = _option(
-        "tsne", _one_of("tsne", "umap"), "tsne|umap", "the method for the embedding map"
+        "tsne",
+        _one_of("tsne", "umap"),
+        "tsne|umap",
+        "the embedding map's method; umap needs that extra",
     )
     device: str = _option("auto", _text, "DEVICE", "auto, cpu, cuda, cuda:1 or mps")
     look: str = _option(

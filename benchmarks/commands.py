@@ -1,4 +1,4 @@
-"""Every way into the product, timed in the order of a project, on sets that no speed was tuned on."""
+"""Every way into the product, timed in a project's order, on sets that no speed was tuned on."""
 
 import json
 import os
@@ -22,7 +22,7 @@ STEPS = {  # The arguments of Python, and the folder of the report.
     "plan, of one minute": ("-m auditor plan data --budget 1 --out plan", None),
     "(the training script alone)": ("user_script.py train", None),
     "watch": ("user_script.py watch", None),
-    "script": ("-m auditor script --out script -- user_script.py train", None),
+    "script": ("-m auditor script --out script user_script.py train", None),
     "(the model's bare pass)": ("user_script.py predict", None),
     "checkpoint": (f"-m auditor {MODEL} --out model", "model"),
     "deploy": (f"-m auditor {MODEL} --deploy live --out deploy", "deploy"),

@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 from sklearn.metrics import precision_recall_curve
 
 import auditor
-from auditor.commands.fix import fix
+from auditor import fix
 from auditor.compute.nearest import nearest
 from auditor.compute.partitions import joined
 from benchmarks import edits

@@ -47,7 +47,8 @@ def approximate_search(data):
     same = group[truth.test].to_numpy() == group[truth.train].to_numpy()
     hit = (exact[:, :, None] == found[:, None]).any(2)
     print(
-        f"\nWith the approximate search forced on cifair: {hit[:, 0].mean():.1%} of the nearest neighbours, "
+        f"\nWith the approximate search forced on cifair: {hit[:, 0].mean():.1%} of the nearest "
+        f"neighbours, "
         f"{hit.mean():.1%} of the nearest 20, and {np.mean(same):.1%} of the near-duplicates."
     )
 

@@ -17,7 +17,7 @@ def audit(planted, work):
 
     store = planted.store(work / "cache")
     measured = measure(registry.selected(store.get("config").select, ()), store)
-    report = assemble("cached", measured, store, Baseline(), [])
+    report = assemble("cached", measured, store, Baseline(), {})
     report.run = describe_run(store, measured.run, sum(store.timings.values()))
     report.save(work / "report")
     assert report.exit_status < 2, [check.traceback for check in report.checks]
