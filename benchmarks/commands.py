@@ -61,7 +61,10 @@ def main():
         (project := options.work.absolute() / size).mkdir(parents=True)
         os.environ["AUDITOR_CACHE_DIR"] = str(project / "cache")
         lay_out([options.data / name for name in SETS[size]], project)
-        runs = ((name, timed(name, project)) for name in STEPS)
+        runs = []
+        for name in STEPS:
+            runs.append((name, timed(name, project)))
+            print(f"{name}: {runs[-1][1].seconds:.1f} s", flush=True)
         rows = [[n, f"{r.seconds:.1f}", f"{r.gigabytes:.2f}", by_stage(r)] for n, r in runs]
         title = f"{len(list(project.glob('data/*/*/*'))):,} images"
         print_table([title, "Seconds", "Peak GB", "Seconds by stage"], rows)

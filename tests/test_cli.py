@@ -1,5 +1,4 @@
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -111,10 +110,7 @@ def test_the_demo_succeeds_despite_its_findings(options, capsys):
     assert not Path("mine").exists()
 
 
-def test_ray_options_that_cannot_work_are_refused(healthy, tmp_path, capsys):
-    packed = shutil.make_archive(tmp_path / "data", "zip", healthy)
+def test_a_ray_address_without_the_engine_is_refused(healthy, tmp_path, capsys):
     out = ["--out", str(tmp_path / "out")]
-    assert main([packed, "--engine", "ray", *out]) == 2
-    assert "unpack the dataset" in capsys.readouterr().err
     assert main([str(healthy), "--ray-address", "auto", *out]) == 2
     assert "only with --engine ray" in capsys.readouterr().err

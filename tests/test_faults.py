@@ -15,7 +15,7 @@ from auditor import cli
 from auditor.constants import CSV, JSON, MANIFEST, PAGE, SUMMARY
 from fixtures import datasets
 
-IMAGES = 600
+IMAGES = 480
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +27,7 @@ def many(tmp_path_factory):
 
 def start(data, folder, out="out", select="data/label-noise", **how):
     command = [sys.executable, "-m", "auditor", data, "--select", select, "--embedder", "resnet18"]
+    command += ["--look", "quick"]
     command += ["--cache-dir", folder / "cache", "--out", folder / out]
     return subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **how

@@ -34,9 +34,8 @@ def shows_training(weights: list[torch.Tensor]) -> bool:
         matrix = weight.detach().flatten(1)[:256, :1024].float().cpu().nan_to_num()
         matrix = matrix - matrix.mean()
         shuffled = matrix.flatten()[torch.randperm(matrix.numel(), generator=generator)]
-        top, chance = (
-            torch.linalg.matrix_norm(x, 2) for x in (matrix, shuffled.view(matrix.shape))
-        )
+        both = torch.stack([matrix, shuffled.view(matrix.shape)]).double()
+        top, chance = torch.linalg.eigvalsh(both @ both.mT)[:, -1].sqrt()  # Quicker than an SVD.
         # A small random matrix has a strong direction now and then.
         needed = STRONG_DIRECTION + 2 / min(matrix.shape) * (len(large) < 4)
         votes.append(bool(top > needed * chance))

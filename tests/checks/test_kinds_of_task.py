@@ -56,7 +56,9 @@ def test_tiny_classes_are_named_as_unassessed(tmp_path):
 def test_a_thousand_classes_finish(tmp_path):
     data = lay(tmp_path / "data", [f"c{n // 2}/{n}.png" for n in range(2000)])
     small = {"backbone": "mobilenetv3_small_100", "embedder": "mobilenetv3_small_100"}
-    report = run_report(None, data, ignore="data/embedding-map", out=tmp_path / "out", **small)
+    report = run_report(
+        None, data, ignore="data/embedding-map,setup", out=tmp_path / "out", **small
+    )
     assert len(report.dataset.classes) == 1000
     assert "needs two classes" in report["data/label-noise"].summary
 

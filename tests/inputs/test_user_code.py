@@ -9,7 +9,6 @@ from PIL import Image
 
 import auditor
 from auditor.errors import AuditError
-from auditor.inputs.models.trained_model import build_trained
 from auditor.inputs.user_code import load_object
 from fixtures.guarded import state, store
 
@@ -68,9 +67,9 @@ def test_its_setup_is_audited(project):
     assert auditor.audit(setup="unguarded.py:setup")["setup/loss-input"].status == "failed"
 
 
-def test_its_untrained_model_is_not_scored(project):
+def test_its_untrained_model_is_not_scored(project, healthy):
     with pytest.raises(AuditError, match=r"trains a model when it is imported.*--checkpoint"):
-        build_trained("unguarded:model", "", None)
+        auditor.audit(healthy, model="unguarded:model", select="model/performance")
 
 
 def test_an_object_that_is_finished_after_the_training_is_refused(project):

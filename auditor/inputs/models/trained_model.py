@@ -79,9 +79,9 @@ def _from_libraries(name: str, checkpoint: Checkpoint) -> nn.Module:
 
 
 def _outputs(state: State) -> int:
-    """SqueezeNet's head is a convolution."""
-    heads = [value for key, value in state.items() if value.ndim > 1 and HEAD.search(key)]
-    return len(heads[-1]) if heads else 1000
+    """SqueezeNet's head is a convolution. Blocks have layers of such names too, but deeper."""
+    heads = [key for key, value in state.items() if value.ndim > 1 and HEAD.search(key)]
+    return len(state[min(heads[::-1], key=lambda key: key.count("."))]) if heads else 1000
 
 
 def _from_user(made: Any) -> nn.Module:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from auditor.checks.data import baseline, label_noise, shortcuts, target_association
+from auditor.config import Config
 from auditor.errors import NotApplicable
 from auditor.evidence.data.backbone_probe import BackboneProbe
 from auditor.evidence.data.baseline import Probe
@@ -43,7 +44,15 @@ def baselines(size, wrong=(), backbone_probe=None):
     majority = make_predictions(samples, wrong=range(size // 2))
     probe = Probe(None, np.arange(100), make_predictions(samples, wrong), majority, False)
     embeddings = Embeddings(None, None, None, "")
-    return baseline.check(samples.targets[0], probe, backbone_probe, BACKBONE, EMBEDDER, embeddings)
+    return baseline.check(
+        samples.targets[0],
+        probe,
+        backbone_probe,
+        BACKBONE,
+        EMBEDDER,
+        embeddings,
+        Config(backbone=BACKBONE.name),
+    )
 
 
 def shortcut(lifts, chance=0.1):

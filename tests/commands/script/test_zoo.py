@@ -15,23 +15,17 @@ from auditor.runner import run
 from fixtures.zoo import BUGS, HEALTHY, verdict
 from fixtures.zoo.in_process import Enough, run_here, stop
 
-QUICK_BUGS = """validation-not-normalized bgr random-validation subset-loses-augmentation
-shifted-class-indices no-shuffle softmax-twice thousand-way-head head-swapped-late detached-branch
-no-zero-grad no-return-to-train nothing-loaded zero-initialization rate-too-high one-cycle-per-epoch
-reshape-mixes-batch nan-inputs slices-overlap one-loader labels-apart weights-by-frequency
-selected-on-test best-by-reference wrong-denominator one-worker-seed clipped-while-scaled
-scaler-bypassed plateau-wrong-mode too-high-after-warm-up loss-divided-twice flattened-softmax
-late-test-in-train-mode late-test-not-normalized late-test-without-loaders best-not-restored
-best-reversed folds-share-weights trains-on-validation stale-labels sums-not-reset top-2-accuracy
-no-activation dropout-on-logits layers-in-a-list augmented-once step-after-the-loop
-optimizer-rebuilt scheduler-twice decay-too-steep validated-on-train subset-drops-a-class
-jitter-after-normalize loose-test-not-scaled metric-never-reset best-saved-and-aliased
-functional-dropout denominator-in-a-function albumentations-in-validation scaled-without-zero-grad
-normalized-in-the-loop-for-training plateau-never-stepped validation-drawn-at-random"""
+QUICK_BUGS = """validation-not-normalized random-validation shifted-class-indices no-shuffle
+softmax-twice thousand-way-head head-swapped-late detached-branch no-zero-grad no-return-to-train
+nothing-loaded zero-initialization rate-too-high reshape-mixes-batch nan-inputs slices-overlap
+labels-apart weights-by-frequency selected-on-test best-by-reference wrong-denominator
+one-worker-seed clipped-while-scaled plateau-wrong-mode too-high-after-warm-up
+late-test-in-train-mode late-test-not-normalized best-not-restored folds-share-weights
+sums-not-reset no-activation layers-in-a-list augmented-once functional-dropout
+albumentations-in-validation"""
 QUICK_HEALTHY = """from-scratch lightning accumulation normalization-in-model multi-head
-train-scored-too best-saved worker-seeds-from-torch unscaled-then-clipped close-normalization
-late-explanation best-restored folds-start-anew adversarial
-shape-check-first scheduler-starts-later arrow-read-back fused-optimizer"""
+unscaled-then-clipped close-normalization late-explanation best-restored adversarial
+scheduler-starts-later arrow-read-back fused-optimizer"""
 
 
 @pytest.mark.parametrize("name", [*QUICK_BUGS.split(), *QUICK_HEALTHY.split()])

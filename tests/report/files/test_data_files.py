@@ -31,7 +31,7 @@ def test_json_keeps_the_contract():
     [finding] = leak["findings"]
     assert finding.keys() == {
         *("message", "fix", "samples", "status", "kind", "code", "cost", "remedy"),
-        *("partners", "drifts", "resplits", "subjects"),
+        *("partners", "drifts", "resplits", "subjects", "needs_review"),
         *(
             "accepted",
             "note",
