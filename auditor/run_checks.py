@@ -86,8 +86,7 @@ def _run_all(
         "deploy_files",
         "deploy_labels",
         "user_transform",
-        "network",
-        "export_network",
+        *("network", "export_network") * config.has_model,
         "table_columns",
     ):
         if any(name in needed for needed in needs.values()):

@@ -55,6 +55,8 @@ def main():
         photos = sets.merged(options.data, options.work / "photos")
     if options.avx2:
         hold_to_avx2(options.work)
+    for file in photos.glob("*/*"):  # So that neither side waits for the disk.
+        file.read_bytes()
     per_image = peer("batches", photos).stages
     batch = min(per_image, key=per_image.get)
     print(f"{len(list(photos.glob('*/*'))):,} photos on {machine()}; the peer's batch is {batch}.")

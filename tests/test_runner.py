@@ -113,3 +113,16 @@ def test_weights_that_cannot_be_downloaded_stop_the_audit(healthy, tmp_path):
     assert done.returncode == 2
     assert "Cannot download the weights" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_the_first_findings_come_before_torch_is_loaded(data, tmp_path):
+    code = """
+import sys, auditor
+from auditor.progress import Progress
+class First(Progress):
+    def early(self, result):
+        sys.exit("torch" in sys.modules)
+auditor.audit(sys.argv[1], progress=First())
+sys.exit(2)
+"""
+    assert subprocess.run([sys.executable, "-c", code, data], cwd=tmp_path).returncode == 0
