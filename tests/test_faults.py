@@ -26,8 +26,7 @@ def many(tmp_path_factory):
 
 
 def start(data, folder, out="out", select="data/label-noise", **how):
-    command = [sys.executable, "-m", "auditor", data, "--select", select, "--embedder", "resnet18"]
-    command += ["--look", "quick"]
+    command = [sys.executable, "-m", "auditor", data, "--select", select, "--look", "quick"]
     command += ["--cache-dir", folder / "cache", "--out", folder / out]
     return subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **how

@@ -25,7 +25,7 @@ State = dict[str, torch.Tensor]
 NOT_THE_MODEL = re.compile(r"loss|criterion|metric|n_averaged")
 # torchvision switches it on with the pretrained weights, and no state dict records that.
 WITH_TRANSFORM_INPUT = ("inception_v3", "googlenet")
-HEAD = re.compile(r"(fc|heads?|classifier)[.\d]*\.weight$")
+HEAD = re.compile(r"(^|\.)(fc|head|last_linear|\w*classifier).*\.weight$")
 SIDE_HEAD = re.compile(r"(^|\.)(AuxLogits|aux[12])\.")
 
 
@@ -79,9 +79,13 @@ def _from_libraries(name: str, checkpoint: Checkpoint) -> nn.Module:
 
 
 def _outputs(state: State) -> int:
-    """SqueezeNet's head is a convolution. Blocks have layers of such names too, but deeper."""
-    heads = [key for key, value in state.items() if value.ndim > 1 and HEAD.search(key)]
-    return len(state[min(heads[::-1], key=lambda key: key.count("."))]) if heads else 1000
+    """By shapes, as safetensors sorts the keys. SqueezeNet's head is a convolution."""
+    named = {key: HEAD.search(key) for key, value in state.items() if value.ndim > 1}
+    depths = {key: key.count(".", 0, found.start(2)) for key, found in named.items() if found}
+    # Blocks have layers of such names too, but deeper.
+    head = [state[key].shape for key in depths if depths[key] == min(depths.values())]
+    last = [shape for shape in head if all(shape[0] != other[1] for other in head)] or head
+    return last[-1][0] if last else 1000
 
 
 def _from_user(made: Any) -> nn.Module:

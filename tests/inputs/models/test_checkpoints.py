@@ -10,7 +10,7 @@ import torchvision
 
 from auditor import AuditError
 from auditor.inputs.models.checkpoints import read_checkpoint
-from auditor.inputs.models.trained_model import build_trained
+from auditor.inputs.models.trained_model import _outputs, build_trained
 
 SMALL = "mobilenetv3_small_050"
 STATE = timm.create_model(SMALL, num_classes=3).state_dict()
@@ -42,6 +42,14 @@ def equal(model, state):
 )
 def test_the_ways_that_checkpoints_are_saved(tmp_path, saved):
     assert equal(loaded(tmp_path, saved), STATE)
+
+
+@pytest.mark.parametrize("name", ["levit_128s", "vgg11", "seresnet18", "nasnetalarge", SMALL])
+@pytest.mark.parametrize("classes", [3, 1000])
+def test_the_head_is_found_in_any_order_of_keys(name, classes):
+    with torch.device("meta"):
+        state = timm.create_model(name, num_classes=classes).state_dict()
+    assert _outputs(state) == _outputs(dict(sorted(state.items()))) == classes
 
 
 def test_safetensors_and_torchvision(tmp_path):
