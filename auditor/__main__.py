@@ -1,8 +1,6 @@
 """`python -m auditor` is the `audit` command."""
 
-import sys
-
-from auditor.cli import main
+from auditor.cli import command
 
 if __name__ == "__main__":
-    sys.exit(main())
+    command()

@@ -20,6 +20,7 @@ from auditor.errors import AuditError
 from auditor.report.destination import with_default_out, with_script_out
 from auditor.report.output_folder import withdraw_verdict
 from auditor.report.text import one_line, printable
+from auditor.system.quick_exit import exit_after
 from auditor.system.signals import unwinding_on_stop
 
 SCRIPT_OPTIONS = ("select", "ignore", "fail_on", "out", "no_images", "baseline", "allow")
@@ -29,6 +30,10 @@ exit status:
   0 no failure, 1 a check failed (see --fail-on), 2 unusable input, 3 a crash
 
 Options and thresholds can also be set under [tool.auditor] in pyproject.toml."""
+
+
+def command() -> NoReturn:
+    exit_after(main)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

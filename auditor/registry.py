@@ -16,6 +16,7 @@ from typing import Any
 
 from auditor import wording
 from auditor.errors import AuditError
+from auditor.system.quick_exit import exit_in_full
 
 FAMILIES = ("data", "setup", "model", "deployment")
 CUSTOM, ENTRY_POINTS = "custom", "auditor.checks"
@@ -50,6 +51,8 @@ class Check:
         return name.replace("-", " ").replace("/", " ")
 
     def load(self) -> Callable[..., Any]:
+        if self.is_custom:
+            exit_in_full()
         if self.module:
             return vars(importlib.import_module(self.module))[self.function]
         return runpy.run_path(str(self.file))[self.function]

@@ -22,6 +22,7 @@ from auditor import wording
 from auditor.cache import PACKAGE
 from auditor.errors import AuditError
 from auditor.inputs.import_training import TrainingOnImport, stopping_training
+from auditor.system.quick_exit import exit_in_full
 
 if TYPE_CHECKING:
     from auditor.guard.child import Child
@@ -74,6 +75,7 @@ def load_object(spec: Any, option: str, as_trained: bool = False) -> Any:
         if answer.problem:
             raise AuditError(answer.problem)
         if answer.value:
+            exit_in_full()
             return pickle.loads(answer.value)
     return import_object(spec, option)[0]
 
@@ -149,6 +151,7 @@ def import_object(
 def _run(module: str, for_workers: bool) -> dict[str, Any]:
     from auditor.inputs.models.rng import seeded
 
+    exit_in_full()
     is_file = module.endswith(".py")
     folder = str(Path(module).absolute().parent if is_file else Path.cwd())
     before = sys.argv, sys.dont_write_bytecode

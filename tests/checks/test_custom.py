@@ -186,3 +186,16 @@ def test_an_installed_package_adds_its_checks(healthy, tmp_path, monkeypatch):
     report = auditor.audit(healthy, select="custom", thresholds=thresholds)
     assert len(report["custom/wide-enough"].findings[0].samples) == len(report.samples)
     assert auditor.audit(healthy, select="custom").exit_status == 0
+
+
+def test_the_commands_quick_exit_loses_nothing_that_a_check_wrote(healthy, write):
+    code = """
+        import os
+        def check(samples):
+            os.left_open = open("log.txt", "w")
+            os.left_open.write("seen")
+            yield from ()
+    """
+    options = ["--checks", write(code), "--select", "custom", "--out", "out"]
+    subprocess.run([sys.executable, "-m", "auditor", healthy, *options], check=True)
+    assert Path("log.txt").read_text() == "seen"
