@@ -22,15 +22,14 @@ def larger_images(photos, work):
             yield f"200 photos of {size[0]} x {size[1]}{name}", run
 
 
-def more_images(photos, work):
-    for count in (2_500, 25_000):
-        folder, cache = work / f"{count}-mosaics", work / f"{count}-cache"
+def more_images(data, work):
+    for count in (10_000, 100_000):
+        folder, cache = work / f"{count}-files", work / f"{count}-cache"
         if cache.exists():
             raise SystemExit(f"{cache} is left from an earlier run; remove it.")
-        sets.mosaics(photos, folder, count)
-        run = audit(folder, cache)
+        run = audit(sets.drawn(data / "tiny", folder, count), cache)
         stored = sum(file.stat().st_size for file in cache.rglob("*.shard")) / count / 1e3
-        yield f"{count:,} mosaics ({stored:.1f} kB of cache each)", run
+        yield f"{count:,} small images ({stored:.1f} kB of cache each)", run
 
 
 def approximate_search(data):
@@ -59,10 +58,11 @@ def main():
     options = arguments.parse_args()
     photos, rows = sets.merged(options.data, options.work / "photos"), []
     print(machine())
-    for trial in (larger_images, more_images):
-        for name, run in trial(photos, options.work):
+    for trial in (larger_images(photos, options.work), more_images(options.data, options.work)):
+        for name, run in trial:
             stages = ", ".join(f"{s} {spent:.0f}" for s, spent in run.stages.items() if spent >= 5)
             rows.append([name, f"{run.seconds:.1f}", f"{run.gigabytes:.2f}", stages])
+            print(*rows[-1], flush=True)
     print_table(["Cold audit", "Seconds", "Peak GB", "Stages of 5 s or more"], rows)
     approximate_search(options.data)
 

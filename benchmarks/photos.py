@@ -56,3 +56,11 @@ def resized(photos, folder, count, size):
         (home := folder / file.parent.name).mkdir(parents=True, exist_ok=True)
         Image.open(file).convert("RGB").resize(size).save(home / file.name, quality=92)
     return folder
+
+
+def drawn(source, folder, count):
+    """A random part of a dataset, in its own layout."""
+    for file in random.Random(0).sample(sorted(source.rglob("*.*")), count):
+        (copy := folder / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+    return folder
