@@ -11,22 +11,35 @@ import time
 
 import pytest
 
+import auditor
 from auditor import cli
 from auditor.constants import CSV, JSON, MANIFEST, PAGE, SUMMARY
 from fixtures import datasets
 
 IMAGES = 480
+SUMS = """
+from auditor import Outcome
+def check(embeddings):
+    sums = embeddings.vectors[:, :32].sum(1)
+    return Outcome("", {f"row{n}": float(one) for n, one in enumerate(sums)})
+"""
 
 
 @pytest.fixture(scope="module")
 def many(tmp_path_factory):
-    data = datasets.healthy(tmp_path_factory.mktemp("many") / "data", {"train": IMAGES // 3})
-    datasets.mislabel(data, 8)
-    return data
+    return datasets.healthy(tmp_path_factory.mktemp("many") / "data", {"train": IMAGES // 3})
 
 
-def start(data, folder, out="out", select="data/label-noise", **how):
-    command = [sys.executable, "-m", "auditor", data, "--select", select, "--look", "quick"]
+@pytest.fixture(scope="module")
+def undisturbed(many):
+    (check := many.parent / "sums.py").write_text(SUMS)
+    auditor.audit(many, checks=check, select="custom", embedder="resnet18", out=many.parent / "out")
+    return pytest.approx(sums(many.parent / "out"), abs=0.03)
+
+
+def start(data, folder, out="out", select="custom", **how):
+    command = [sys.executable, "-m", "auditor", data, "--select", select, "--embedder", "resnet18"]
+    command += ["--checks", data.parent / "sums.py"] * (select == "custom")
     command += ["--cache-dir", folder / "cache", "--out", folder / out]
     return subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **how
@@ -39,17 +52,14 @@ def finish(process, status=0):
     return said
 
 
-def flagged(folder):
-    [check] = json.loads((folder / "report.json").read_text())["checks"]
-    return {path for finding in check["findings"] for path in finding["samples"]}
-
-
-def moved(data):
-    return {path for path in datasets.pictures(data) if "moved" in path}
+def sums(folder):
+    [check] = json.loads((folder / JSON).read_text())["checks"]
+    assert len(check["metrics"]) == IMAGES
+    return check["metrics"]
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_the_next_audit_resumes_an_interrupted_one(many, tmp_path, how, status):
+def test_the_next_audit_resumes_an_interrupted_one(many, undisturbed, tmp_path, how, status):
     # A shell's background job would inherit an ignored SIGINT.
     first = start(many, tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     while not list(tmp_path.glob("cache/features-*/*.shard")):
@@ -60,14 +70,15 @@ def test_the_next_audit_resumes_an_interrupted_one(many, tmp_path, how, status):
     assert not (tmp_path / "out/report.json").exists()
     left = re.search(r"Embedding images: (\d+) to do", finish(start(many, tmp_path)))
     assert 0 < int(left[1]) < IMAGES
-    assert flagged(tmp_path / "out") == moved(many)
+    assert sums(tmp_path / "out") == undisturbed
 
 
-def test_two_audits_share_a_cache(many, tmp_path):
+def test_two_audits_share_a_cache(many, undisturbed, tmp_path):
     for process in [start(many, tmp_path, out) for out in "ab"]:
         finish(process)
-    assert flagged(tmp_path / "a") == flagged(tmp_path / "b") == moved(many)
-    assert "Embedding" not in finish(start(many, tmp_path, select="data/outliers"))
+    for out in "ab":
+        assert sums(tmp_path / out) == undisturbed
+    assert "Embedding" not in finish(start(many, tmp_path))
 
 
 @pytest.mark.parametrize(("cleared", "message"), [(True, "to the cache in"), (False, "the report")])
@@ -113,11 +124,11 @@ def test_no_cache_leaves_no_copy_of_an_image_behind(many, tmp_path, how):
 
 
 def test_a_terminated_fix_leaves_no_half_dataset(many, tmp_path):
-    finish(start(many, tmp_path, select="data/duplicates"))
+    auditor.audit(many, select="data/duplicates", look="quick", out=tmp_path / "out")
     command = [sys.executable, "-m", "auditor", "fix", tmp_path / "out", "--out", tmp_path / "new"]
     process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
     stop_when(process, lambda: any(tmp_path.glob(".new-*/dataset/*")), signal.SIGTERM)
-    assert {path.name for path in tmp_path.iterdir()} == {"cache", "out"}
+    assert {path.name for path in tmp_path.iterdir()} == {"out"}
 
 
 def test_a_closed_pipe_changes_neither_the_status_nor_the_report(healthy, tmp_path):

@@ -84,8 +84,9 @@ def test_libraries(run, backstop):
         assert torch.load("best.pt", mmap=True).equal(one)
         save_file({"w": one}, "runs/notes")
         assert load_file("runs/notes")["w"].equal(one)
-        torch.jit.save(torch.jit.trace(torch.nn.ReLU(), one), "jit.pt")
-        assert torch.jit.load("jit.pt")(one).equal(one)
+        if hasattr(torch.jit, "save"):  # Until torch 2.16.
+            torch.jit.save(torch.jit.trace(torch.nn.ReLU(), one), "jit.pt")
+            assert torch.jit.load("jit.pt")(one).equal(one)
         assert cv2.imwrite("a.png", np.zeros((2, 2), "uint8"))
         Image.open("a.png").save("b.png")
         assert cv2.imread("b.png").shape == (2, 2, 3) and cv2.imread("no/c.png") is None

@@ -137,6 +137,7 @@ def test_an_error_in_a_hook_ends_no_training_and_is_ours():
     assert watch.report.exit_status == 3
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="torch 2.16 has no TorchScript")
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 def test_a_loss_can_be_scripted_and_can_ignore_a_label():
     loader = DataLoader(data(torch.tensor([0, 1, 255] * 16)), 12, shuffle=True)
@@ -213,7 +214,8 @@ def test_workers_that_are_ahead_do_not_hide_a_slow_dataset():
         return F.cross_entropy(logits, labels)
 
     pauses = [0.5]
-    loader = DataLoader(Slow(*data().tensors), 8, shuffle=True, num_workers=2, prefetch_factor=4)
+    workers = {"num_workers": 2, "prefetch_factor": 4, "multiprocessing_context": "fork"}
+    loader = DataLoader(Slow(*data().tensors), 8, shuffle=True, **workers)
     assert kinds(shortened(net(), late, loader, epochs=1)["setup/input-pipeline"])
 
 

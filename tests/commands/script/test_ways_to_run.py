@@ -208,6 +208,7 @@ Learner(loaders, model, metrics=accuracy).fit_one_cycle(50, 1e-3)
 """
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="fastai imports TorchScript")
 def test_fastais_loaders_and_optimizer_are_seen(tmp_path):
     data = datasets.healthy(tmp_path / "data", {"train": 32, "val": 8})
     (tmp_path / "train.py").write_text(FASTAI)
