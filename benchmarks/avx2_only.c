@@ -24,6 +24,12 @@ static void answer(int number, siginfo_t *info, void *context) {
     registers[REG_RIP] += 2;
 }
 
+// The workers of torch and of joblib would put crash handlers in the place of ours.
+int __sigaction(int, const struct sigaction *, struct sigaction *);
+int sigaction(int number, const struct sigaction *new, struct sigaction *old) {
+    return __sigaction(number, number == SIGSEGV && new && new->sa_sigaction != answer ? 0 : new, old);
+}
+
 __attribute__((constructor)) static void start(void) {
     struct sigaction action = {.sa_sigaction = answer, .sa_flags = SA_SIGINFO};
     if (sigaction(SIGSEGV, &action, NULL) || syscall(SYS_arch_prctl, ARCH_SET_CPUID, 0)) abort();
