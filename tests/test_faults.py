@@ -37,10 +37,14 @@ def undisturbed(many):
     return pytest.approx(sums(many.parent / "out"), abs=0.03)
 
 
+def words(data, folder, out="out", select="custom"):
+    options = ["--select", select, "--embedder", "resnet18"]
+    options += ["--checks", data.parent / "sums.py"] * (select == "custom")
+    return list(map(str, [data, *options, "--cache-dir", folder / "cache", "--out", folder / out]))
+
+
 def start(data, folder, out="out", select="custom", **how):
-    command = [sys.executable, "-m", "auditor", data, "--select", select, "--embedder", "resnet18"]
-    command += ["--checks", data.parent / "sums.py"] * (select == "custom")
-    command += ["--cache-dir", folder / "cache", "--out", folder / out]
+    command = [sys.executable, "-m", "auditor", *words(data, folder, out, select)]
     return subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **how
     )
@@ -59,7 +63,9 @@ def sums(folder):
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_the_next_audit_resumes_an_interrupted_one(many, undisturbed, tmp_path, how, status):
+def test_the_next_audit_resumes_an_interrupted_one(
+    many, undisturbed, tmp_path, capsys, how, status
+):
     # A shell's background job would inherit an ignored SIGINT.
     first = start(many, tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     while not list(tmp_path.glob("cache/features-*/*.shard")):
@@ -68,17 +74,19 @@ def test_the_next_audit_resumes_an_interrupted_one(many, undisturbed, tmp_path, 
     first.send_signal(how)
     finish(first, status)
     assert not (tmp_path / "out/report.json").exists()
-    left = re.search(r"Embedding images: (\d+) to do", finish(start(many, tmp_path)))
+    assert cli.main(words(many, tmp_path)) == 0
+    left = re.search(r"Embedding images: (\d+) to do", capsys.readouterr().err)
     assert 0 < int(left[1]) < IMAGES
     assert sums(tmp_path / "out") == undisturbed
 
 
-def test_two_audits_share_a_cache(many, undisturbed, tmp_path):
+def test_two_audits_share_a_cache(many, undisturbed, tmp_path, capsys):
     for process in [start(many, tmp_path, out) for out in "ab"]:
         finish(process)
     for out in "ab":
         assert sums(tmp_path / out) == undisturbed
-    assert "Embedding" not in finish(start(many, tmp_path))
+    assert cli.main(words(many, tmp_path)) == 0
+    assert "Embedding" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("cleared", "message"), [(True, "to the cache in"), (False, "the report")])

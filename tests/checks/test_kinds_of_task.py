@@ -57,7 +57,7 @@ def test_a_thousand_classes_finish(tmp_path):
     data = lay(tmp_path / "data", [f"c{n // 2}/{n}.png" for n in range(2000)])
     small = {"backbone": "mobilenetv3_small_100", "embedder": "mobilenetv3_small_100"}
     report = run_report(
-        None, data, ignore="data/embedding-map,setup", out=tmp_path / "out", **small
+        None, data, ignore="data/embedding-map,setup", look="quick", out=tmp_path / "out", **small
     )
     assert len(report.dataset.classes) == 1000
     assert "needs two classes" in report["data/label-noise"].summary
