@@ -56,6 +56,7 @@ def seeding(loader: Any) -> Seeding | None:
             worker_init_fn=loader.worker_init_fn,
             generator=copy.deepcopy(loader.generator),
             timeout=SECONDS,
+            multiprocessing_context="fork",
         )
         (first, second), (later, _) = list(own), list(own)
     except Exception:  # The dataset may be a stream, or need the script's own loader.

@@ -110,7 +110,8 @@ def test_libraries(run, backstop):
             with open("log.txt", "a") as file:
                 file.write("+")
             return one
-        assert len(list(torch.utils.data.DataLoader([0], num_workers=1, collate_fn=collate))) == 1
+        workers = dict(num_workers=1, collate_fn=collate, multiprocessing_context="fork")
+        assert len(list(torch.utils.data.DataLoader([0], **workers))) == 1
         assert open("log.txt").read() == "mine+" and os.path.abspath("log.txt") in guard.redirected
         assert not refused()
         """,
