@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from benchmarks.common import print_table
-from fixtures.zoo import BUGS, HEALTHY, Verdict, run_case, verdict
+from fixtures.zoo import BUGS, HEALTHY, Verdict, on_gpu, run_case, verdict
 from fixtures.zoo.in_process import run_here
 
-CASES = BUGS | HEALTHY
+CASES = BUGS | HEALTHY | on_gpu.BUGS | on_gpu.HEALTHY
 
 
 def judge(name, run):
@@ -31,14 +31,17 @@ def judge(name, run):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="cases, or 'bugs' or 'healthy' (default: all)")
+    parser.add_argument(
+        "names", nargs="*", help="cases, or 'gpu', 'bugs' or 'healthy' (default: the last two)"
+    )
     parser.add_argument("--jobs", type=int, default=1, help="cases to run at once")
     parser.add_argument(
         "--in-process", action="store_true", help="one at a time, without the guard"
     )
     options = parser.parse_args()
-    groups = {"bugs": BUGS, "healthy": HEALTHY}
-    names = [name for word in options.names or groups for name in groups.get(word, [word])]
+    groups = {"bugs": BUGS, "healthy": HEALTHY, "gpu": on_gpu.HEALTHY | on_gpu.BUGS}
+    words = options.names or ("bugs", "healthy")
+    names = [name for word in words for name in groups.get(word, [word])]
     if unknown := sorted(set(names) - set(CASES)):
         parser.error(f"no case {', '.join(unknown)}; choose from {', '.join(CASES)}")
 
@@ -46,7 +49,7 @@ def main():
         each, run = (map, run_here) if options.in_process else (pool.map, run_case)
         results = dict(zip(names, each(partial(judge, run=run), names), strict=True))
     rows = []
-    for title, group in (("One bug", BUGS), ("Healthy", HEALTHY)):
+    for title, group in (("One bug", BUGS | on_gpu.BUGS), ("Healthy", HEALTHY | on_gpu.HEALTHY)):
         if own := [result for name, result in results.items() if name in group]:
             counts = [(r.ok, len(r.failed), len(r.crashed), len(r.warned)) for r in own]
             rows.append([title, len(own), *map(sum, zip(*counts, strict=True))])

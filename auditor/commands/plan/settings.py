@@ -146,7 +146,8 @@ def _weaknesses(tuner: Tuner, scan: Scan, rows: np.ndarray, split: Split) -> dic
 
     clean = confidence(pictures)
     drops = {
-        c.name: clean - confidence([c.apply(p, c.levels[1]) for p in pictures]) for c in CORRUPTIONS
+        c.name: clean - confidence([c.apply(p, c.levels[1], tuner.device) for p in pictures])
+        for c in CORRUPTIONS
     }
     return drops | {
         "mirror": clean - confidence([ImageOps.mirror(picture) for picture in pictures])

@@ -2,13 +2,14 @@
 
 import copy
 import threading
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
-from torch import nn
+from torch import Tensor, nn
 
 from auditor.compute.networks.batches import ShrinkingBatches
 from auditor.compute.networks.device import Device
@@ -24,10 +25,7 @@ class FastNetwork:
         # torch's annotations lack this form of `to`.
         folded: Any = fold_batch_norm(model.eval(), torch.from_numpy(example))
         self.model = folded.to(device.name, self.dtype, memory_format=torch.channels_last)
-        self._mean, self._std = (
-            255 * torch.tensor(values, device=device.name).view(-1, 1, 1)
-            for values in (preprocessing.mean, preprocessing.std)
-        )
+        self._normalized = normalizer(preprocessing, device)
         self._batches = ShrinkingBatches(device)
         # A GPU takes one batch at a time, while the other threads decode and pin the next.
         self._turn = nullcontext() if device.is_cpu else threading.Lock()
@@ -40,16 +38,25 @@ class FastNetwork:
         with self._turn, torch.inference_mode():
             return np.concatenate(self._batches.map(self._forward, inputs))
 
-    def _forward(self, inputs: torch.Tensor) -> np.ndarray:
+    def _forward(self, inputs: Tensor) -> np.ndarray:
         inputs = inputs.to(self.device.name, non_blocking=True)
         if inputs.dtype == torch.uint8:
-            inputs = (inputs.permute(0, 3, 1, 2) - self._mean) / self._std
+            inputs = self._normalized(inputs)
         outputs = self.model(inputs.to(self.dtype, memory_format=torch.channels_last))
         return np.asarray(outputs.float().cpu().numpy())
 
 
+def normalizer(preprocessing: Preprocessing, device: Device) -> Callable[[Tensor], Tensor]:
+    """For 8-bit squares that are on the device."""
+    mean, std = (
+        255 * torch.tensor(values, device=device.name).view(-1, 1, 1)
+        for values in (preprocessing.mean, preprocessing.std)
+    )
+    return lambda squares: (squares.permute(0, 3, 1, 2) - mean) / std
+
+
 @torch.no_grad()
-def fold_batch_norm(model: nn.Module, example: torch.Tensor) -> nn.Module:
+def fold_batch_norm(model: nn.Module, example: Tensor) -> nn.Module:
     """Merges each BatchNorm into the convolution that feeds it, if the outputs stay the same."""
     if not any(isinstance(module, nn.BatchNorm2d) for module in model.modules()):
         return model
@@ -72,12 +79,12 @@ def fold_batch_norm(model: nn.Module, example: torch.Tensor) -> nn.Module:
     return folded if same else model
 
 
-def _convolution_norm_pairs(model: nn.Module, example: torch.Tensor) -> tuple[torch.Tensor, list]:
+def _convolution_norm_pairs(model: nn.Module, example: Tensor) -> tuple[Tensor, list]:
     names = {module: name for name, module in model.named_modules()}
     latest: list = [None, None]
     pairs = []
 
-    def note(module: nn.Module, inputs: tuple, output: torch.Tensor) -> None:
+    def note(module: nn.Module, inputs: tuple, output: Tensor) -> None:
         if isinstance(module, nn.Conv2d):
             latest[:] = module, output
         elif inputs[0] is latest[1] and module.running_mean is not None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from auditor.cache import Arrays, Cache
 from auditor.compute import linear_probe
-from auditor.compute.threads import threaded
+from auditor.compute.threads import blocks, threaded
 from auditor.config import Config
 from auditor.errors import NotApplicable
 from auditor.evidence.data.label_views import fit_twice
@@ -17,9 +17,10 @@ from auditor.evidence.images.scan import Scan
 from auditor.evidence.providers import provider
 from auditor.progress import Progress
 
-BATCH, RATE, HEAD_RATE = 32, 5e-5, 1e-2
-# On a CPU and on a GPU: the epochs, the most steps for a fold, and the share of layers that learn.
-BUDGETS = {True: (1, 300, 1 / 3), False: (3, 1500, 1.0)}
+RATE, HEAD_RATE = 5e-5, 1e-2
+# On a CPU and on a GPU: the batch, the epochs, the most steps for a fold, and the share of layers
+# that learn.
+BUDGETS = {True: (32, 1, 300, 1 / 3), False: (128, 3, 375, 1.0)}
 ROBUSTNESS = 0.5  # Of the generalized cross-entropy, which lets go of labels that it cannot fit.
 MOST_UNASKED = 50_000
 
@@ -63,10 +64,12 @@ class FineTuning:
         import torch
         from torch.nn import functional
 
+        from auditor.compute.networks.fast_inference import normalizer
         from auditor.inputs.models.rng import seeded
 
         encoder, project = self.embeddings.encoder, self.features.project
-        device, (epochs, most_steps, share) = encoder.device, BUDGETS[encoder.device.is_cpu]
+        device, normalized = encoder.device, normalizer(encoder.preprocessing, encoder.device)
+        size, epochs, most_steps, share = BUDGETS[device.is_cpu]
         model = encoder.weights.build(0, encoder.preprocessing.size).to(device.name).eval()
         layers = list(model.parameters())
         for layer in layers[: int((1 - share) * len(layers))]:
@@ -77,12 +80,12 @@ class FineTuning:
         )
 
         def prepare(some: np.ndarray) -> np.ndarray:
-            return np.stack([encoder.preprocessing(self.scan.picture(row)) for row in some])
+            return encoder.squares(map(self.scan.copy, some))
 
         def logits(images: np.ndarray) -> Any:
             kind = device.name.partition(":")[0]
             with torch.autocast(kind, torch.bfloat16, enabled=device.precision == "bfloat16"):
-                output = model(torch.from_numpy(images).to(device.name))
+                output = model(normalized(torch.from_numpy(images).to(device.name)))
             return (
                 functional.normalize((functional.normalize(output.float()) - centre) @ axes)
                 @ weights
@@ -91,12 +94,14 @@ class FineTuning:
 
         rng = np.random.default_rng(self.seed)
         order = np.concatenate([rng.permutation(len(rows)) for _ in range(epochs)])
-        batches = np.array_split(order, -(-len(order) // BATCH))[:most_steps]
+        batches = [order[block] for block in blocks(len(order), size)][:most_steps]
         groups = [
             [one for one in layers if one.requires_grad],
             [weights.requires_grad_(), bias.requires_grad_()],
         ]
-        optimizer = torch.optim.AdamW([{"params": one} for one in groups], weight_decay=0)
+        optimizer = torch.optim.AdamW(
+            [{"params": one} for one in groups], weight_decay=0, fused=True
+        )
         schedule = torch.optim.lr_scheduler.OneCycleLR(
             optimizer, [RATE, HEAD_RATE], len(batches) + 10, pct_start=0.2
         )
@@ -115,7 +120,7 @@ class FineTuning:
                 schedule.step()
                 advance(1)
         with torch.no_grad():
-            parts = threaded(prepare, np.array_split(held, -(-len(held) // BATCH)))
+            parts = threaded(prepare, (held[block] for block in blocks(len(held), size)))
             return np.concatenate([logits(images).softmax(1).cpu().numpy() for images in parts])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -87,7 +88,8 @@ def _plans(model_or_probe: ModelOrProbe, device: Device) -> list[tuple[str, str,
     for corruption in CORRUPTIONS:
         levels = list(zip(STRENGTHS, corruption.levels, strict=True))
         for strength, level in levels[-1:] if model_or_probe.is_probe and device.is_cpu else levels:
-            plans.append((corruption.name, strength, _at(corruption.apply, level), usual))
+            edit = partial(corruption.apply, level=level, device=device.name)
+            plans.append((corruption.name, strength, edit, usual))
     plans.append(("BGR channels", "", lambda image: Image.merge("RGB", image.split()[::-1]), usual))
     if preprocessing:
         mean, std = (
@@ -99,7 +101,3 @@ def _plans(model_or_probe: ModelOrProbe, device: Device) -> list[tuple[str, str,
             crude = replace(preprocessing, crop=0.0, interpolation="nearest")
             plans.append(("another resize", "", same, crude))
     return plans
-
-
-def _at(apply: Callable[[Image.Image, float], Image.Image], level: float) -> Edit:
-    return lambda image: apply(image, level)

@@ -104,9 +104,13 @@ class Encoder:
                     yield vector
 
     def _stacked(self, inputs: list[Input]) -> np.ndarray:
-        stored = [one.stored() for one in inputs if isinstance(one, WorkingCopy)]
-        if not stored:
-            return np.stack([prepare() for prepare in inputs if callable(prepare)])
+        if copies := [one for one in inputs if isinstance(one, WorkingCopy)]:
+            return self.squares(copies)
+        return np.stack([prepare() for prepare in inputs if callable(prepare)])
+
+    def squares(self, copies: Iterable[WorkingCopy]) -> np.ndarray:
+        """The 8-bit pixels that the network sees."""
+        stored = [one.stored() for one in copies]
         if len(stored) >= LEAST_SENT:  # Threads could not decode as fast as a GPU takes them.
             return in_a_process(squares_of, stored, self.preprocessing)
         return squares_of(stored, self.preprocessing)

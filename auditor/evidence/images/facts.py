@@ -52,9 +52,9 @@ def pixel_hash(image: Image.Image | np.ndarray) -> str:
     return digest.hexdigest()[:32]
 
 
-def survey(data: bytes, ranges: Ranges) -> tuple[bytes, bytes]:
+def survey(data: bytes, ranges: Ranges, most_bytes: int = 0) -> tuple[bytes, bytes]:
     """One FACTS record, and the sketch followed by the working copy. Raises `Undecodable`."""
-    return decoding.with_decoded(partial(_survey, data), data, SHORT_SIDE, ranges)
+    return decoding.with_decoded(partial(_survey, data), data, SHORT_SIDE, ranges, most_bytes)
 
 
 def _identity(data: bytes, decoded: decoding.Decoded, values: np.ndarray) -> str:

@@ -121,7 +121,7 @@ def scan_files(
                     facts[row] = np.frombuffer(record, FACTS)[0]
                 advance(1)
 
-    plain = Reading(cache, is_remote=isinstance(samples.location, Remote))
+    plain = Reading(cache, {}, isinstance(samples.location, Remote), may_use_processes=True)
     read("Reading images", plain, range(len(samples)))
     kinds, ranges = facts["mode"].astype("U1"), dict(known)
     for kind in (kind for kind in bit_depth.USUAL_TOPS if kind in kinds and kind not in known):

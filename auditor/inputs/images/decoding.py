@@ -83,11 +83,13 @@ def with_decoded(
     data: bytes,
     least_side: int | None = None,
     ranges: Ranges | None = None,
+    most_bytes: int = 0,
 ) -> T:
     """Calls `use` while the image's memory is still claimed. MemoryError says nothing of the file.
 
     With `least_side`, a large JPEG is decoded at the smallest scale that keeps that side. Deep
-    pixels of a kind that `ranges` lacks are scaled by a range of their own.
+    pixels of a kind that `ranges` lacks are scaled by a range of their own. An image that needs
+    more than `most_bytes` of memory raises MemoryError.
     """
 
     def attempt(alone: bool) -> T:
@@ -98,6 +100,8 @@ def with_decoded(
             if least_side and isinstance(image, Image.Image):
                 image.draft(None, (least_side, least_side))
         needed = BYTES_A_PIXEL * image.size[0] * image.size[1]
+        if most_bytes and needed > most_bytes:
+            raise MemoryError
         with BUDGET.claim(BUDGET.total if alone else needed):
             with _explained(data, needed):
                 decoded = _decode(data, image, kind, size, ranges or {})
