@@ -11,7 +11,7 @@ from auditor.compute import knn
 from benchmarks import photos as sets
 from benchmarks.common import evidence, parser, print_table
 from benchmarks.speed import FILE_CHECKS
-from benchmarks.timing import audit, cold_audit, machine
+from benchmarks.timing import audit, cold_audit, machine, own_memory
 
 
 def larger_images(photos, work):
@@ -27,9 +27,11 @@ def more_images(data, work):
         folder, cache = work / f"{count}-files", work / f"{count}-cache"
         if cache.exists():
             raise SystemExit(f"{cache} is left from an earlier run; remove it.")
-        run = audit(sets.drawn(data / "tiny", folder, count), cache)
+        with own_memory() as own:
+            run = audit(sets.drawn(data / "tiny", folder, count), cache)
         stored = sum(file.stat().st_size for file in cache.rglob("*.shard")) / count / 1e3
-        yield f"{count:,} small images ({stored:.1f} kB of cache each)", run
+        notes = f"{stored:.1f} kB of cache each; {max(own):.2f} GB without mapped files"
+        yield f"{count:,} small images ({notes})", run
 
 
 def approximate_search(data):

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from benchmarks.common import print_table
-from benchmarks.timing import machine, python
+from benchmarks.timing import machine, own_memory, python
 
 
 def audit(planted, work):
@@ -54,10 +54,12 @@ def main():
     step = ("-m", "benchmarks.million", work, "--images", options.images)
     step += ("--classes", options.classes, "--step")
     python(*step, "fill")
-    seconds, gigabytes = python(*step, "audit")
+    with own_memory() as own:
+        seconds, gigabytes = python(*step, "audit")
     timings = json.loads((work / "report/report.json").read_text())["timings"]
     del timings["total"]
     rows = [["Seconds", f"{seconds:.0f}"], ["Peak GB, with the mapped files", f"{gigabytes:.2f}"]]
+    rows += [["Peak GB, without them", f"{max(own):.2f}"]]
     rows += [[name, f"{share:.1%}"] for name, share in json.loads(shares.read_text()).items()]
     stages = (f"{stage} {spent:.0f}" for stage, spent in timings.items() if spent > seconds / 100)
     print(f"{options.images:,} images of {options.classes} classes on {machine()}")

@@ -7,10 +7,14 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 from typing import NamedTuple
+
+import psutil
 
 from auditor.compute.threads import cores
 
@@ -38,6 +42,26 @@ def python(*arguments, fine=(0,), cwd=None, until=None):
     if process.returncode not in fine or (until and fine != (-9,)):
         sys.exit(f"{arguments} failed:\n{''.join(lines)[-3000:]}")
     return seconds, usage.ru_maxrss * 1024 / 1e9
+
+
+@contextmanager
+def own_memory():
+    """Yields a list for readings, in gigabytes, of what a child process cannot give back: its
+    resident memory without the mapped files."""
+    readings, done = [0.0], threading.Event()
+
+    def watch():
+        while not done.wait(0.1):
+            for child in psutil.Process().children():
+                with suppress(psutil.Error):
+                    memory = child.memory_info()
+                    readings.append((memory.rss - memory.shared) / 1e9)
+
+    threading.Thread(target=watch).start()
+    try:
+        yield readings
+    finally:
+        done.set()
 
 
 def audit(photos, cache, *options):

@@ -24,7 +24,7 @@ from auditor.system.scratch import scratch_folder
 
 Arrays = dict[str, np.ndarray]
 PACKAGE = Path(__file__).parents[1]
-MOST_BYTES_IN_MEMORY = 64 * 2**20
+MOST_BYTES_IN_MEMORY = 32 * 2**20
 LIBRARIES = (
     *("torch", "torchvision", "timm", "scikit-learn", "scipy", "numpy", "pillow"),
     *("cleanlab", "opencv", "onnxruntime", "pydicom"),
@@ -95,7 +95,7 @@ class Cache:
         for shards in self._opened.values():
             shards.refresh()
 
-    def zeros(self, shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
+    def zeros(self, shape: tuple[int, ...], dtype: type | np.dtype = np.float32) -> np.ndarray:
         """A large array is mapped from a nameless file, which goes when the array does."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if size <= MOST_BYTES_IN_MEMORY:

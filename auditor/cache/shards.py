@@ -20,7 +20,7 @@ import numpy as np
 from auditor import wording
 from auditor.errors import AuditError
 
-SHARD = 256
+SHARD, LEAST_SORTED = 256, 16_384
 FINISHED, UNFINISHED = ".shard", ".part"
 COUNT = struct.Struct("<I")
 ENTRY = np.dtype([("key", "<u8"), ("start", "<u8"), ("length", "<u4"), ("checksum", "<u4")])
@@ -47,13 +47,37 @@ def writing_to_cache(folder: Path) -> Iterator[None]:
         ) from None
 
 
+class _Places:
+    """A dict takes 100 bytes for each key, so all but the latest are kept in sorted arrays."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[dict[int, int], np.ndarray, np.ndarray]
+        self._kept = {}, np.zeros(0, np.uint64), np.zeros(0, np.uint64)
+
+    def add(self, new: np.ndarray, first: int) -> None:
+        latest, keys, places = self._kept
+        latest.update(zip(new.tolist(), range(first, first + len(new)), strict=True))
+        if len(latest) > max(LEAST_SORTED, len(keys) // 16):
+            new, own = (np.fromiter(one, np.uint64) for one in (latest, latest.values()))
+            order = np.argsort(new)
+            at = keys.searchsorted(new[order])  # Before an equal key, which is older.
+            self._kept = {}, np.insert(keys, at, new[order]), np.insert(places, at, own[order])
+
+    def get(self, key: int) -> int | None:
+        latest, keys, places = self._kept
+        if (place := latest.get(key)) is not None or not len(keys):
+            return place
+        at = keys.searchsorted(np.uint64(key))
+        return places.item(at) if at < len(keys) and keys.item(at) == key else None
+
+
 class Shards:
     """Of two values under one key the later counts, since it may replace a damaged one."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._shards: list[tuple[Path, np.ndarray]] = []
-        self._places: dict[int, int] = {}  # One number for a shard and an entry, to save memory.
+        self._places = _Places()  # One number for a shard and an entry.
         self._used: set[int] = set()
         self._lock = threading.Lock()
         self.refresh()
@@ -72,8 +96,7 @@ class Shards:
         with self._lock:
             first = len(self._shards) << 32
             self._shards.append((shard, entries))
-            places = range(first, first + len(entries))
-            self._places.update(zip(entries["key"].tolist(), places, strict=True))
+            self._places.add(entries["key"], first)
 
     def __contains__(self, key: str) -> bool:
         return self._place(key) is not None

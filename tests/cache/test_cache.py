@@ -10,6 +10,7 @@ from PIL import Image
 
 import auditor
 from auditor import cache, cli
+from auditor.cache import shards
 from auditor.cache.shards import Shards
 from auditor.progress import Progress
 from fixtures import datasets
@@ -84,6 +85,21 @@ def test_a_shelf_returns_what_another_process_put(tmp_path):
     (tmp_path / "interrupted.part").write_bytes(b'[["c", 3, 0]]\n')
     shards = Shards(tmp_path)
     assert [shards.get(key) for key in "abc"] == [b"one\n", b"", None]
+
+
+@pytest.mark.parametrize("least_sorted", [0, 30, 10_000])
+def test_the_later_of_two_values_counts_however_the_index_is_kept(
+    tmp_path, monkeypatch, least_sorted
+):
+    monkeypatch.setattr(shards, "LEAST_SORTED", least_sorted)
+    shelf, expected, rng = Shards(tmp_path), {}, np.random.default_rng(0)
+    for _ in range(40):
+        values = {str(key): rng.bytes(4) for key in rng.integers(200, size=12)}
+        shelf.put(values)
+        expected |= values
+    keys = [str(key) for key in range(250)]
+    for one in (shelf, Shards(tmp_path)):
+        assert [one.get(key) for key in keys] == [expected.get(key) for key in keys]
 
 
 def test_the_command_shows_and_clears_only_what_audits_wrote(run, tmp_path, capsys):

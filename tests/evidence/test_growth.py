@@ -10,6 +10,7 @@ from auditor.cache import Cache, cache_folder
 from auditor.compute import knn, linear_probe
 from auditor.config import Config
 from auditor.evidence.data import label_noise
+from auditor.evidence.images import working_copies
 from auditor.evidence.images.embeddings import unit
 from auditor.evidence.store import Store
 from auditor.inputs.readers import read_dataset
@@ -17,6 +18,7 @@ from auditor.inputs.tables import match_files
 from auditor.inputs.tables.match_files import Namesakes
 from auditor.progress import Progress
 from auditor.run_checks import measure
+from benchmarks.common import evidence
 from fixtures import datasets
 from fixtures.audits import flagged, later_side, run_report
 from fixtures.cached import CachedSet
@@ -50,6 +52,28 @@ def test_the_approximate_search_gives_real_others_however_alike_the_vectors(dist
     assert found.min() >= 0 and (found != np.arange(2000)[:, None]).all()
     assert all(len(set(row)) == 20 for row in found.tolist())
     assert scores == pytest.approx((vectors[:, None] * vectors[found]).sum(2), abs=0.03)
+
+
+def test_worker_processes_read_as_threads_do(data, tmp_path, monkeypatch):
+    def scan(cache):
+        return evidence(data, cache_dir=tmp_path / cache).get("scan")
+
+    home = data / "train" / datasets.CLASSES[0]
+    (home / "cut.jpg").write_bytes(next(home.iterdir()).read_bytes()[:900])
+    (home / "empty.jpg").touch()
+    Image.new("L", (2100, 2100), 90).save(home / "vast.png")
+    Image.fromarray(np.arange(4096, dtype=np.uint16).reshape(64, 64)).save(home / "deep.png")
+    by_threads, sent, send = scan("a"), [], working_copies.in_a_process
+    monkeypatch.setattr(working_copies, "LEAST_CORES", 0)
+    monkeypatch.setattr(working_copies, "LEAST_SENT", 0)
+    monkeypatch.setattr(
+        working_copies, "in_a_process", lambda *a: sent.append(send(*a)) or sent[-1]
+    )
+    monkeypatch.setattr(working_copies, "threaded", lambda work, parts, _: map(work, parts))
+    by_processes = scan("b")
+    assert by_processes.facts.tobytes() == by_threads.facts.tobytes()
+    assert by_processes.errors == by_threads.errors and len(by_threads.errors) == 2
+    assert sum(part.count(None) for part in sent) == 3  # The vast one stays here too.
 
 
 def test_a_sampled_fit_keeps_a_rare_class(monkeypatch):

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from auditor.cache import Cache
 from auditor.compute.engine import Engine
 from auditor.compute.knn import Index
+from auditor.compute.threads import blocks
 from auditor.evidence.images.embeddings import Embeddings
 from auditor.evidence.images.scan import Scan
 from auditor.evidence.providers import provider
@@ -23,7 +25,7 @@ class Neighbours:
 
 
 @provider
-def neighbours(scan: Scan, embeddings: Embeddings, engine: Engine) -> Neighbours:
+def neighbours(scan: Scan, embeddings: Embeddings, engine: Engine, cache: Cache) -> Neighbours:
     original = np.arange(len(scan.readable))
     first: dict[object, int] = {}
     pixels = scan.facts["pixel_hash"].tolist()
@@ -32,4 +34,9 @@ def neighbours(scan: Scan, embeddings: Embeddings, engine: Engine) -> Neighbours
     distinct = np.array(list(first.values()), np.int32)
     found, similarity = Index(embeddings.vectors, distinct).neighbours(COUNT, engine)
     place = np.minimum(np.searchsorted(distinct, original), len(distinct) - 1)
-    return Neighbours(original, distinct[found][place], similarity[place] * scan.readable[:, None])
+    shape = (len(place), found.shape[1])
+    near = Neighbours(original, cache.zeros(shape, np.int32), cache.zeros(shape))
+    for block in blocks(len(place)):
+        near.rows[block] = distinct[found[place[block]]]
+        near.similarity[block] = similarity[place[block]] * scan.readable[block, None]
+    return near

@@ -103,7 +103,7 @@ def scan_files(
     samples: Samples, cache: Cache, progress: Progress, engine: Engine, known: Ranges
 ) -> Scan:
     """Deep images are read twice, as their range is known only after all have been seen."""
-    digests, facts = [""] * len(samples), np.zeros(len(samples), FACTS)
+    digests, facts = [""] * len(samples), cache.zeros((len(samples),), FACTS)
     errors: dict[int, str] = {}
 
     def read(title: str, reading: Reading, rows: Sequence[int]) -> None:
