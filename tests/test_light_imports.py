@@ -36,3 +36,13 @@ def test_a_rerun_on_unchanged_data_loads_no_numerical_library(healthy, tmp_path)
     arguments = ("-m", "auditor", str(healthy), "--select", "data/unreadable-files")
     imported_by(*arguments, cwd=tmp_path)
     assert not imported_by(*arguments, cwd=tmp_path) & {"torch", "sklearn", "scipy.stats"}
+
+
+def test_the_first_finding_and_a_whole_rerun_do_not_wait_for_torch(tmp_path):
+    code = (
+        "from auditor import registry; from auditor.evidence import store\n"
+        "given = dict.fromkeys('config samples cache progress checkpoint engine'.split())\n"
+        "for check in registry.selected((), ()): store.Store(**given).closure(check.needs)"
+    )
+    modules = imported_by("-c", code, cwd=tmp_path)
+    assert "cv2" in modules and not modules & {"torch", "sklearn"}

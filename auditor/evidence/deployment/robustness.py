@@ -11,7 +11,6 @@ from auditor.cache import code_version
 from auditor.compute.networks.device import Device
 from auditor.config import Config
 from auditor.errors import Unavailable
-from auditor.evidence.deployment.corruptions import CORRUPTIONS, STRENGTHS
 from auditor.evidence.deployment.model_or_probe import PROBE_SAMPLE, ModelOrProbe
 from auditor.evidence.images.scan import Scan
 from auditor.evidence.providers import provider
@@ -79,6 +78,8 @@ def robustness(
 
 def _plans(model_or_probe: ModelOrProbe, device: Device) -> list[tuple[str, str, Edit, Prepare]]:
     """The untouched picture comes first. On a CPU, the probe gets only the strongest level."""
+    from auditor.evidence.deployment.corruptions import CORRUPTIONS, STRENGTHS
+
     usual, preprocessing = model_or_probe.transform, model_or_probe.preprocessing
 
     def same(image: Image.Image) -> Image.Image:
