@@ -17,10 +17,9 @@ from auditor.evidence.images.scan import Scan
 from auditor.evidence.providers import provider
 from auditor.progress import Progress
 
-RATE, HEAD_RATE = 5e-5, 1e-2
-# On a CPU and on a GPU: the batch, the epochs, the most steps for a fold, and the share of layers
-# that learn.
-BUDGETS = {True: (32, 1, 300, 1 / 3), False: (128, 3, 375, 1.0)}
+BATCH, RATE, HEAD_RATE = 32, 5e-5, 1e-2
+# On a CPU and on a GPU: the epochs, the most steps for a fold, and the share of layers that learn.
+BUDGETS = {True: (1, 300, 1 / 3), False: (3, 1500, 1.0)}
 ROBUSTNESS = 0.5  # Of the generalized cross-entropy, which lets go of labels that it cannot fit.
 MOST_UNASKED = 50_000
 
@@ -69,7 +68,7 @@ class FineTuning:
 
         encoder, project = self.embeddings.encoder, self.features.project
         device, normalized = encoder.device, normalizer(encoder.preprocessing, encoder.device)
-        size, epochs, most_steps, share = BUDGETS[device.is_cpu]
+        epochs, most_steps, share = BUDGETS[device.is_cpu]
         model = encoder.weights.build(0, encoder.preprocessing.size).to(device.name).eval()
         layers = list(model.parameters())
         for layer in layers[: int((1 - share) * len(layers))]:
@@ -94,7 +93,7 @@ class FineTuning:
 
         rng = np.random.default_rng(self.seed)
         order = np.concatenate([rng.permutation(len(rows)) for _ in range(epochs)])
-        batches = [order[block] for block in blocks(len(order), size)][:most_steps]
+        batches = [order[block] for block in blocks(len(order), BATCH)][:most_steps]
         groups = [
             [one for one in layers if one.requires_grad],
             [weights.requires_grad_(), bias.requires_grad_()],
@@ -120,7 +119,7 @@ class FineTuning:
                 schedule.step()
                 advance(1)
         with torch.no_grad():
-            parts = threaded(prepare, (held[block] for block in blocks(len(held), size)))
+            parts = threaded(prepare, (held[block] for block in blocks(len(held), BATCH)))
             return np.concatenate([logits(images).softmax(1).cpu().numpy() for images in parts])
 
 
