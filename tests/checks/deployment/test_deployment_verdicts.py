@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from auditor.checks.deployment import expected_accuracy, novel_inputs, robustness, shift
+from auditor.compute.networks.device import Device
 from auditor.config import Config
 from auditor.evidence.deployment.corruptions import STRENGTHS
 from auditor.evidence.deployment.expected_accuracy import ExpectedAccuracy
@@ -150,7 +151,9 @@ def test_preprocessing_errors_are_a_risk_and_no_finding():
 
 def test_every_preprocessing_error_that_is_tried_has_its_words():
     model = replace(make_model(), preprocessing=Preprocessing((0.5,) * 3, (0.5,) * 3, 224))
-    tried = {name for name, strength, *_ in _plans(model, None)[1:] if not strength}
+    tried = {
+        name for name, strength, *_ in _plans(model, Device("cpu", "float32"))[1:] if not strength
+    }
     assert tried == set(robustness.SERVING_ERRORS)
 
 
